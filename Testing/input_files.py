@@ -3,13 +3,12 @@
 import numpy as np
 import SimpleITK as sitk
 
-from SRDSLib.geometry.case import Case
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.mask import Mask
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.io.cases import find_cases
-from SRDSLib.settings import Settings
+from SRDSLib.io.discovery import find_cases
 
 SHAPE = (24, 28, 32)
 GRID = np.array([[0, -1.5, 0, 40], [1.0, 0, 0, -70], [0, 0, 2.0, 300], [0, 0, 0, 1]])

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from SRDSLib.core.case import Case
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Surface, lengths, unit
 from SRDSLib.correspondence.fit import fit_organ
 from SRDSLib.correspondence.learning import learn_template
-from SRDSLib.geometry.case import Case
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Surface, lengths, unit
 from SRDSLib.geometry.voxelise import voxelise_at
-from SRDSLib.settings import Settings
 
 
 def lumpy(directions):

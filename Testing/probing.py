@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from SRDSLib.core.similarity import umeyama
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
-from SRDSLib.geometry.similarity import umeyama
 
 FRONT = np.array([0.0, -1.0, 0.0])
 

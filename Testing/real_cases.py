@@ -9,7 +9,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from SRDSLib import Case, Mask, Settings
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.meshes import read_mesh
 
 ABDOMEN = {"liver": 1, "right kidney": 2, "left kidney": 3, "spleen": 4}

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface
 
 
 def ball(radius=1.0, centre=(0, 0, 0), points=642):

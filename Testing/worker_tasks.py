@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 
 
 def square_unless(item):

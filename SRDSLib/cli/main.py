@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.version import __version__
 
 COMMANDS = (
@@ -84,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _prepare(arguments: argparse.Namespace) -> None:
-    from SRDSLib.workflows.processes import prepare_workers, use_one_thread
+    from SRDSLib.parallel.pool import prepare_workers, use_one_thread
 
     use_one_thread()
     # Arrays are freed by their counts, so the collector's passes over the libraries are wasted.

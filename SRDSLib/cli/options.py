@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.parameters import Parameter, Stage, parameters_of
-from SRDSLib.settings import EXPORTS, PARAMETERS, Settings
+from SRDSLib.core.settings import EXPORTS, PARAMETERS, Parameter, Settings, Stage, parameters_of
 
 _HEADINGS = {
     "extract": "reading the organ",

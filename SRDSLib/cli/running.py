@@ -2,21 +2,22 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.io.archive import read_header
-from SRDSLib.io.output_folder import check_folder
+from SRDSLib.io.files import first_bytes
+from SRDSLib.io.output import check_folder
+from SRDSLib.parallel.pool import usable_cores
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.report.saving import save_results
-from SRDSLib.workflows.processes import usable_cores
+from SRDSLib.workflows.checkpoint import forget
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.resume import forget
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.saving import REPORT, TABLE
 from SRDSLib.workflows.summary import summarise
 
@@ -146,3 +147,39 @@ def point_to_output(arguments: Namespace) -> None:
     """Print what to open."""
     report = arguments.output.is_dir() and not arguments.no_report
     print(f"Open {arguments.output / REPORT}" if report else f"Wrote {arguments.output}")
+
+
+_LISTED = 12
+
+
+def is_table(columns: Sequence[str]) -> Callable[[Path], bool]:
+    """A test for a table that SRDS wrote with these columns."""
+    header = f"{','.join(columns)}\n".encode()
+
+    def test(path: Path) -> bool:
+        with suppress(OSError):
+            return first_bytes(path, len(header)) == header
+        return False
+
+    return test
+
+
+def shortened(lines: Sequence[str]) -> list[str]:
+    """The first few of lines that the table also holds."""
+    more = len(lines) - _LISTED
+    return [*lines[:_LISTED], *[f"... and {more} more."] * (more > 0)]
+
+
+def conclude_study(
+    summary: Sequence[str],
+    arguments: Namespace,
+    failures: Sequence[tuple[str, str]] = (),
+    warnings: Sequence[tuple[str, str]] = (),
+) -> int:
+    """Print the summary, every failure and warning, and where the files are; return the status."""
+    print(*summary, sep="\n")
+    for kind, cases in (("failed", failures), ("ok", warnings)):
+        for name, text in cases:
+            print(f"  {name} [{kind}]: {text}")
+    point_to_output(arguments)
+    return 1 if failures else 0

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array, dot
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, dot
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from SRDSLib.core.similarity import best_rotation
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.prior import MODE_DEGREE, Prior
-from SRDSLib.geometry.similarity import best_rotation
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import at_degree
 
 _MOST_MODES = 10

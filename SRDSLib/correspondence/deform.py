@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.cloud import Cloud
 from SRDSLib.correspondence.grid import Grid, grid
 from SRDSLib.correspondence.pairing import Pairing
 from SRDSLib.correspondence.prior import Prior
 from SRDSLib.correspondence.springs import Pairs, springs
 from SRDSLib.correspondence.stages import Stage
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import at_degree
 
 _ROUGH = 0.07  # a root mean square distance of this many sample spacings earns extra rounds

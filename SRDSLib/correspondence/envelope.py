@@ -9,10 +9,10 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.sphere_map import is_sphere
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.polydata import from_polydata
-from SRDSLib.geometry.surface import Array, Surface
 from SRDSLib.geometry.voxelise import voxelise_at
 
 _MARGIN = 6

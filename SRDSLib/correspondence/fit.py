@@ -6,6 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence import given, raycast
 from SRDSLib.correspondence.mapping import ironed, match, match_at, refine, remapped
 from SRDSLib.correspondence.measured import Measured
@@ -13,13 +16,9 @@ from SRDSLib.correspondence.own_map import COARSE, FINE
 from SRDSLib.correspondence.stages import DETAIL
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.distance import TwoWay
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array
-from SRDSLib.harmonics.basis import degree_of
-from SRDSLib.harmonics.placing import place
+from SRDSLib.harmonics.basis import degree_of, place
 
 _CREASED, _CRUMPLED = 0.004, 0.015  # folded shares of the area
 _NOT_STAR_SHAPED = (

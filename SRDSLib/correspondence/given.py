@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.correspondence.cohort import priors_of, superimposed
 from SRDSLib.correspondence.laying import lay
 from SRDSLib.correspondence.pose import LEFT_TO_RIGHT, find_pose
@@ -15,9 +17,7 @@ from SRDSLib.correspondence.sphere_map import is_sphere
 from SRDSLib.correspondence.stages import MATCH
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.geometry.surface import Array, Surface, lengths
 from SRDSLib.harmonics.basis import at_degree
 
 _FEWEST_VERTICES = 600  # that carry the default degree

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from SRDSLib.core.surface import Array, cross, dot, lengths, unit
 from SRDSLib.correspondence.cloud import Cloud
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Array, cross, dot, lengths, unit
 from SRDSLib.harmonics.basis import at_degree
 from SRDSLib.harmonics.transform import icosphere_transform
 

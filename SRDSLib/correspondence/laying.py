@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.shared_mesh import SharedMesh, winding
 from SRDSLib.correspondence.sphere_map import is_sphere, map_to_sphere
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Array, Surface, lengths, unit
 from SRDSLib.harmonics.basis import harmonic_degrees, real_harmonics
 
 _DEGREE = 20

@@ -5,6 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import best_rotation
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.cohort import priors_of, superimposed
 from SRDSLib.correspondence.deform import deform
 from SRDSLib.correspondence.given import given_template
@@ -18,11 +22,7 @@ from SRDSLib.correspondence.sample import Member, Run, over
 from SRDSLib.correspondence.stages import SHRINK
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import NARROWEST_TIE, Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.geometry.similarity import best_rotation
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.settings import Settings
 
 TEMPLATE_CASES = 24
 _MOST_PASSES = 6

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.cohort import superimposed
 from SRDSLib.correspondence.grid import grid
 from SRDSLib.correspondence.prior import MODE_DEGREE, Prior
 from SRDSLib.correspondence.stages import TRIAL
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import at_degree
 
 _FLOOR = 0.2  # the share of the mean variance that every place has at least

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.deform import deform
 from SRDSLib.correspondence.own_map import OwnMap
 from SRDSLib.correspondence.pose import Pose, find_pose, pose_at
@@ -12,8 +14,6 @@ from SRDSLib.correspondence.prior import Prior
 from SRDSLib.correspondence.stages import MATCH, detail_stages
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import at_degree, degree_of
 
 _SUSPECT = 3  # times the cohort's typical badness

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
-from SRDSLib.geometry.surface import Array, Surface, lengths, unit
 
 _WEB = 0.03  # of the organ's size
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
+from SRDSLib.core.settings import default_points
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, lengths, unit
 from SRDSLib.correspondence.envelope import envelope
 from SRDSLib.correspondence.sphere_map import map_to_sphere
 from SRDSLib.correspondence.stages import DETAIL, MATCH
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.turning import best_turn
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array, lengths, unit
 from SRDSLib.harmonics.basis import at_degree, real_harmonics
 from SRDSLib.harmonics.transform import icosphere_transform
-from SRDSLib.settings import default_points
 
 COARSE, FINE = 2000, 14_000
 """Voxel faces on the copy: enough for the organ's outline, and enough for its clefts."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.cloud import Cloud
-from SRDSLib.geometry.surface import Array
 
 # Up to this many pairs, trying them all is faster than sorting.
 _FEW = 300_000

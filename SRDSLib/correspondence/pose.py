@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.cloud import Cloud
 from SRDSLib.correspondence.deform import Deformed, deform
 from SRDSLib.correspondence.grid import grid
@@ -13,8 +15,6 @@ from SRDSLib.correspondence.rigid import Placements, angles_between, axis_starts
 from SRDSLib.correspondence.stages import MATCH, TRIAL, Stage
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array
 
 LEFT_TO_RIGHT = np.diag([-1.0, 1.0, 1.0])
 UPRIGHT_DEGREES = 50

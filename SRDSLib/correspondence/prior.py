@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from SRDSLib.core.surface import Array, lengths
 from SRDSLib.correspondence.grid import grid
-from SRDSLib.geometry.surface import Array, lengths
 from SRDSLib.harmonics.basis import harmonic_count, harmonic_degrees
 from SRDSLib.harmonics.transform import icosphere_transform
 

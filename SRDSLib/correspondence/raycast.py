@@ -6,6 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.cohort import priors_of, superimposed
 from SRDSLib.correspondence.mapping import match, refine
 from SRDSLib.correspondence.pose import both_clouds, find_pose
@@ -14,13 +17,10 @@ from SRDSLib.correspondence.sample import Member, Run, over
 from SRDSLib.correspondence.stages import DETAIL, MATCH
 from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.rays import cast_rays
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.harmonics.placing import place
+from SRDSLib.harmonics.basis import place
 from SRDSLib.harmonics.transform import icosphere_transform
 
 _DEGREE, _POINTS = DETAIL.degree, DETAIL.points

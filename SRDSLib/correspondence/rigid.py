@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.cloud import Cloud
-from SRDSLib.geometry.surface import Array
 
 _SIGNED_PERMUTATIONS = np.array(
     [

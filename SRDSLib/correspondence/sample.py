@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.correspondence.target import Target
-from SRDSLib.errors import SRDSError
 
 Run = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Item = TypeVar("Item")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.harmonics.transform import HarmonicTransform
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.sampling import Sampling
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import degree_of, harmonic_count
 from SRDSLib.harmonics.transform import HarmonicTransform
 

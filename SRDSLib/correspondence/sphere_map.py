@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import splu
 
-from SRDSLib.geometry.surface import Array, Surface, lengths, unit
+from SRDSLib.core.surface import Array, Surface, lengths, unit
 
 _MOST_STEPS = 30
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from SRDSLib.core.surface import Array, dot
 from SRDSLib.correspondence.cloud import Cloud, normalised
 from SRDSLib.correspondence.grid import Grid
 from SRDSLib.correspondence.stages import Stage
-from SRDSLib.geometry.surface import Array, dot
 
 _MEMORY = 0.8  # the share of a pair's urgency that the next round inherits
 _CREASED = 0.3  # the cosine between paired normals below which the model is ironed

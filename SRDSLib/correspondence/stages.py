@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from SRDSLib.core.settings import default_points
 from SRDSLib.correspondence.prior import MODE_DEGREE
-from SRDSLib.settings import default_points
 
 
 @dataclass(frozen=True)

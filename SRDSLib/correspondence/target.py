@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, Surface, cross, dot
 from SRDSLib.correspondence.cloud import Cloud
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array, Surface, cross, dot
 
 # Sparser clouds are thinned from the one of this size, and denser ones taken from the triangles.
 _DENSE = 4002

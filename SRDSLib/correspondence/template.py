@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.prior import Prior
 from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.correspondence.shared_mesh import SharedMesh
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.transform import icosphere_transform
 
 NARROWEST_TIE = 1.4

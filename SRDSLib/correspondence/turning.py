@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from SRDSLib.core.similarity import best_rotation
+from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.rigid import AXIS_TURNS
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.similarity import best_rotation
-from SRDSLib.geometry.surface import Array
 from SRDSLib.harmonics.basis import at_degree, real_harmonics
 
 _DEGREE = 4

@@ -1,14 +1,14 @@
-"""Exact distances from points to triangles, and the two-way error between surfaces."""
+"""Exact distances between surfaces: two-way errors, gaps between vertices, and walls that cross."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.box_tree import BoxTree
-from SRDSLib.geometry.ragged import batches
-from SRDSLib.geometry.surface import Array, Surface, dot
-from SRDSLib.geometry.triangles import Triangles
+from SRDSLib.core.batches import batches
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, dot, lengths, unit
+from SRDSLib.geometry.closest_point import BoxTree, Triangles
+from SRDSLib.geometry.topology import Edges, components
 
 # Squares of distances must fit in single precision.
 _FARTHEST = 1e18
@@ -129,3 +129,133 @@ def _require_finite(points: Array) -> None:
             "Distances cannot be measured: some coordinates are not numbers, or are far too "
             "large to be millimetres. Check the surface or the points."
         )
+
+
+THOROUGH = 4  # halvings: points a sixteenth of an edge apart
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """`vectors` to the truth, from points of the surface that are `shares` of three `corners`."""
+
+    corners: Array
+    shares: Array
+    vectors: Array
+
+    @property
+    def widths(self) -> Array:
+        return lengths(self.vectors)
+
+
+def find_gaps(
+    ours: SurfaceLocator, truth: SurfaceLocator, bound: float, halvings: tuple[int, int]
+) -> Gaps:
+    """The widest gap beyond the bound at each face of our surface, looking both ways.
+
+    Our faces and the truth's are searched to their number of `halvings`: 0 is their centres, and
+    -1 leaves only their vertices.
+    """
+    surface = ours.surface
+    starts = _far_points(surface, truth, bound, halvings[0])
+    missed = _far_points(truth.surface, ours, bound, halvings[1])
+    near = ours.closest(np.concatenate([starts, missed]))
+    vectors = np.concatenate([truth.closest(starts).points, missed]) - near.points
+    widest = np.argsort(-lengths(vectors), stable=True)
+    widest = widest[np.sort(np.unique(near.faces[widest], return_index=True)[1])]
+    corners = surface.faces[near.faces[widest]]
+    spokes = surface.points[corners] - near.points[widest, None]
+    areas = lengths(np.cross(np.roll(spokes, 1, axis=1), np.roll(spokes, 2, axis=1))) + 1e-30
+    return Gaps(corners, areas / areas.sum(axis=1, keepdims=True), vectors[widest])
+
+
+def error_map(surface: Surface, forward: Array, backward: Array, faces: Array) -> Array:
+    """Each vertex's error both ways, so that anatomy which the surface misses shows on it.
+
+    A truth vertex's `backward` distance goes to the corners of its closest face in `faces`.
+    """
+    errors = forward.copy()
+    for corners in surface.faces[faces].T:
+        np.maximum.at(errors, corners, backward)
+    return errors
+
+
+def _far_points(surface: Surface, other: SurfaceLocator, bound: float, halvings: int) -> Array:
+    """Far vertices and face centres. A face is quartered until it is cleared or found wanting."""
+    found = [surface.points[other.beyond(surface.points, bound)[0]]]
+    triangles = surface.points[surface.faces[: None if halvings >= 0 else 0]]
+    for left in range(halvings, -1, -1):
+        centres = triangles.mean(axis=1)
+        radii = lengths(triangles - centres[:, None]).max(axis=1) * (left > 0)
+        rows, closest = other.beyond(centres, bound - radii.max(initial=0))
+        far = closest.distances > bound
+        found.append(centres[rows[far]])
+        a, b, c = np.moveaxis(
+            triangles[rows[~far & (closest.distances + radii[rows] > bound)]], 1, 0
+        )
+        ab, bc, ca = (a + b) / 2, (b + c) / 2, (c + a) / 2
+        quarters = [(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)]
+        triangles = np.concatenate([np.stack(quarter, axis=1) for quarter in quarters])
+    return np.concatenate(found)
+
+
+# A closest point within this share of its triangle's size of a side or corner is on it.
+_ON = 1e-7
+
+
+def crossing_depth(a: Surface, b: Surface) -> float:
+    """The depth in mm; 0 when one wall is inside the other, or they touch, or they are apart.
+
+    Where a wall cuts the other in two, the depth is that of the shallower piece, measured at its
+    vertices. The walls may be open: going through a hole or round a rim is not crossing.
+    """
+    return max(_depth(a, b), _depth(b, a))
+
+
+def _depth(surface: Surface, wall: Surface) -> float:
+    heights = _heights(surface.points, wall)
+    starts, ends = surface.faces.ravel(), surface.faces[:, [1, 2, 0]].ravel()
+    first, second = heights[starts], heights[ends]
+    cut = ((first < 0) & (second >= 0)) | ((first >= 0) & (second < 0))
+    # An edge shorter than its ends' two distances cannot have gone through the wall between them.
+    spans = lengths(surface.points[starts[cut]] - surface.points[ends[cut]])
+    cut[cut] = np.abs(first - second)[cut] <= spans * (1 + _ON)
+    if not cut.any():
+        return 0.0
+    whole = ((first < 0) & (second < 0)) | ((first >= 0) & (second >= 0))
+    pieces = components(len(heights), starts[whole], ends[whole])
+    depths = np.zeros(len(heights))
+    np.fmax.at(depths, pieces, np.abs(heights))
+    return float(np.minimum(depths[pieces[starts[cut]]], depths[pieces[ends[cut]]]).max())
+
+
+def _heights(points: Array, wall: Surface) -> Array:
+    """Signed distances from a wall; NaN for a point closest to a rim, which is on neither side."""
+    closest = SurfaceLocator(wall).closest(points)
+    normals, side_normals, corner_normals = _pseudonormals(wall)
+    corners = wall.points[wall.faces[closest.faces]]
+    sides, offsets = corners[:, [1, 2, 0]] - corners, closest.points[:, None] - corners
+    near = _ON * lengths(sides).max(axis=1, keepdims=True)
+    outward = normals[closest.faces]
+    rows, side = np.nonzero(lengths(np.cross(sides, offsets)) <= near * lengths(sides))
+    outward[rows] = side_normals[closest.faces[rows], side]
+    rows, corner = np.nonzero(lengths(offsets) <= near)
+    outward[rows] = corner_normals[wall.faces[closest.faces[rows], corner]]
+    signs = np.sign(np.einsum("ij,ij->i", points - closest.points, outward))
+    return np.asarray(closest.distances * signs)
+
+
+def _pseudonormals(wall: Surface) -> tuple[Array, Array, Array]:
+    """Normals of faces (m, 3), their sides (m, 3, 3) and vertices (n, 3); NaN along a rim.
+
+    Weighted by angle, they tell outside from inside at any crease (Baerentzen and Aanaes).
+    """
+    normals, edges = unit(wall.face_normals()), Edges(wall.faces)
+    at_sides = np.full((wall.faces.size, 3), np.nan)
+    at_sides[edges.pairs] = normals[edges.pairs // 3].sum(axis=0)
+
+    sides = unit(wall.points[edges.heads] - wall.points[edges.tails]).reshape(-1, 3, 3)
+    angles = np.arccos(np.einsum("fci,fci->fc", sides, -sides[:, [2, 0, 1]]).clip(-1, 1))
+    weighted = ((angles * normal[:, None]).ravel() for normal in normals.T)
+    at_vertices = np.column_stack([np.bincount(edges.tails, weights) for weights in weighted])
+    at_vertices[edges.tails[edges.open]] = np.nan
+    return normals, at_sides.reshape(-1, 3, 3), at_vertices

@@ -6,13 +6,13 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkFiltersGeneral import vtkDiscreteFlyingEdges3D
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_TRIANGLES
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.pieces import choose_lumen, choose_piece, filled_notes
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.regions import Regions, bounding_box, moved_origin
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.limits import MAX_TRIANGLES
 
 MARGIN = 2
 SMOOTHING_ITERATIONS, PASS_BAND = 40, 0.01  # Slicer's smoothing factor of 0.5
@@ -113,3 +113,35 @@ def _too_many_triangles() -> SRDSError:
         f"its surface would have over {MAX_TRIANGLES:,} triangles. Check that it is a "
         "segmentation, or resample it to larger voxels."
     )
+
+
+WRAPPED = 0.6  # of the lining's area; a ventricle is open at its base, and has about 0.8
+
+
+def with_lining(wall: Mask, lining: Mask) -> Mask | None:
+    """Both masks as one, if the wall is mostly around the other and holds none of it.
+
+    Such a wall may be open, so filling cavities would not find its outer surface.
+    """
+    between = np.linalg.solve(wall.voxel_to_world, lining.voxel_to_world)
+    corner = np.rint(between[2::-1, 3]).astype(int)
+    if not np.allclose(between, moved_origin(np.eye(4), tuple(corner)), atol=1e-3):
+        return None
+    end = corner + lining.voxels.shape
+    if np.any(end <= 0) or np.any(corner >= wall.voxels.shape):
+        return None
+    low, high = np.minimum(corner, 0), np.maximum(end, wall.voxels.shape)
+    outer = np.pad(wall.voxels, np.column_stack([-low, high - wall.voxels.shape]))
+    inner = np.pad(lining.voxels, np.column_stack([corner - low, high - end]))
+    if np.any(outer & inner):
+        return None
+    areas = wall.spacing.prod() / wall.spacing[::-1]
+    if _faces_between(inner, outer) @ areas <= WRAPPED * _faces_between(inner, ~inner) @ areas:
+        return None
+    return Mask(outer | inner, moved_origin(wall.voxel_to_world, tuple(low)))
+
+
+def _faces_between(first: Array, second: Array) -> Array:
+    """(3,) how many voxel faces across each axis have one mask on each side."""
+    pairs = [(np.moveaxis(first, axis, 0), np.moveaxis(second, axis, 0)) for axis in range(3)]
+    return np.array([np.sum(a[1:] & b[:-1]) + np.sum(a[:-1] & b[1:]) for a, b in pairs])

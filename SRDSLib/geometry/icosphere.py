@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface, unit
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, unit
 
 
 @lru_cache(maxsize=16)

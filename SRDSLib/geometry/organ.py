@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import cast
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import Case
-from SRDSLib.geometry.extraction import mask_surfaces
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.nesting import with_lining
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
+from SRDSLib.geometry.extraction import mask_surfaces, with_lining
 from SRDSLib.geometry.repair import Wall, mesh_walls
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.settings import Settings
 
 HOLLOW_LAYERS = ("inner", "outer")
 

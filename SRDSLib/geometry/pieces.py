@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array
 
 LIKE_SIZE = 0.25  # of the largest piece's volume
 SMALLEST_PARTNER = 0.02  # one organ of a pair may have wasted to this share of the other

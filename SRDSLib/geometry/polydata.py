@@ -1,14 +1,14 @@
-"""Surfaces to and from VTK."""
+"""Surfaces to and from VTK, whose polygons and strips become triangles."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.vtkCommonCore import vtkIdList, vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData, vtkPolygon
 
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.surface import Array, Surface
 
 
 def to_polydata(surface: Surface, point_arrays: Mapping[str, Array] | None = None) -> Any:
@@ -35,3 +35,50 @@ def from_polydata(polydata: Any) -> Surface:
     points = vtk_to_numpy(polydata.GetPoints().GetData()).astype(np.float64)
     faces = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).astype(np.int64)
     return Surface(points, faces.reshape(-1, 3))
+
+
+def triangulate(points: Array, sizes: Array, corners: Array) -> Array:
+    """(m, 3) faces, in order, for polygons with `sizes` corners each, listed end to end.
+
+    A convex polygon is a fan from its first corner, so meshes that share polygons share triangles.
+    """
+    if np.all(sizes == 3):
+        return corners.reshape(-1, 3)
+    polygons, starts, steps = _windows(sizes)
+    faces = corners[np.column_stack([starts, starts + steps + 1, starts + steps + 2])]
+    normals = Surface(points, faces).face_normals()
+    overall = np.column_stack([np.bincount(polygons, axis) for axis in normals.T])
+    backwards = np.einsum("ij,ij->i", normals, overall[polygons]) < 0
+    for polygon in np.unique(polygons[backwards]):
+        first = np.searchsorted(polygons, polygon)
+        ring = corners[starts[first] :][: sizes[polygon]]
+        ears = _ears(points[ring])
+        if len(ears) == len(ring) - 2:
+            faces[first : first + len(ears)] = ring[ears]
+    return np.asarray(faces)
+
+
+def with_strips(polygons: tuple[Array, Array], strips: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The polygons and then the strips' triangles. Each is its cells' sizes and their corners."""
+    _, starts, steps = _windows(strips[0])
+    first, odd = starts + steps, steps % 2
+    triangles = strips[1][np.column_stack([first + odd, first + 1 - odd, first + 2])]
+    return np.append(polygons[0], np.full(len(triangles), 3)), np.append(polygons[1], triangles)
+
+
+def _windows(sizes: Array) -> tuple[Array, Array, Array]:
+    """For each triangle: its cell, where that cell's corners start, and its number in the cell."""
+    counts = np.maximum(sizes - 2, 0)
+    cells = np.repeat(np.arange(len(sizes)), counts)
+    steps = np.arange(len(cells)) - (np.cumsum(counts) - counts)[cells]
+    return cells, (np.cumsum(sizes) - sizes)[cells], steps
+
+
+def _ears(ring: Array) -> Array:
+    polygon, triangles = vtkPolygon(), vtkIdList()
+    for index, point in enumerate(ring):
+        polygon.GetPointIds().InsertNextId(index)
+        polygon.GetPoints().InsertNextPoint(point)
+    polygon.EarCutTriangulation(triangles)
+    indices = [triangles.GetId(index) for index in range(triangles.GetNumberOfIds())]
+    return np.array(indices, dtype=int).reshape(-1, 3)

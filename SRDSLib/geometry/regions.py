@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.topology import components
 
 Box = tuple[slice, ...]

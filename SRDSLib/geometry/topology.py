@@ -1,10 +1,13 @@
-"""How a mesh's triangles join. Half-edge 3 f + c leaves corner c of face f."""
+"""How a mesh's triangles join, and making them an oriented manifold without moving a point."""
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, lengths
+from SRDSLib.geometry.pieces import counted
 
 
 def components(count: int, first: Array, second: Array) -> Array:
@@ -49,3 +52,115 @@ class Edges:
             if rim:
                 rims.append(np.array(rim))
         return rims
+
+
+SEAM_WIDTH = 1e-3  # of an edge: what rounding in a text file leaves between copies of a vertex
+
+
+def as_manifold(surface: Surface) -> tuple[Surface, list[str]]:
+    """The mended mesh, perhaps open and in pieces, and notes. A sound mesh keeps its numbering."""
+    welded = _welded(surface)
+    faces = _distinct(welded)
+    if not len(faces):
+        raise SRDSError("it has no triangle with three different corners. Export the mesh again.")
+    split = _split_at_pinches(Surface(surface.points, faces))
+    turned = _against_neighbours(split.faces)
+    faces = np.where(turned[:, None], split.faces[:, ::-1], split.faces)
+    repairs = [
+        ("Dropped {}.", len(surface.points) - _used(surface.faces), "unused point", ""),
+        (
+            "Joined {}.",
+            _used(surface.faces) - _used(welded),
+            "repeated vertex",
+            "repeated vertices",
+        ),
+        ("Dropped {}.", len(welded) - len(faces), "repeated or collapsed face", ""),
+        ("Parted the surface at {}.", len(split.points) - len(surface.points), "pinch", "pinches"),
+        ("Turned {}.", int(turned.sum()), "inverted face", ""),
+    ]
+    notes = [text.format(counted(count, one, many)) for text, count, one, many in repairs if count]
+    return Surface(split.points, faces), notes
+
+
+def _used(faces: Array) -> int:
+    return int(np.count_nonzero(np.bincount(faces.ravel())))
+
+
+def _welded(surface: Surface) -> Array:
+    """Faces in which each seam's copies of a vertex are the first of them.
+
+    Only seams are joined: vertices of a closed mesh that happen to coincide stay apart.
+    """
+    edges = Edges(surface.faces)
+    unpaired = np.ones(len(edges.tails), dtype=bool)
+    unpaired[edges.pairs] = False
+    # Two faces back to back close each other's edges, and hide the seam.
+    opposite = edges.tails[following(following(edges.pairs))]
+    unpaired[edges.pairs[:, opposite[0] == opposite[1]]] = True
+    if not unpaired.any():
+        return surface.faces
+    tails, heads = edges.tails[unpaired], edges.heads[unpaired]
+    seam = np.union1d(tails, heads)
+    width = SEAM_WIDTH * np.median(lengths(surface.points[tails] - surface.points[heads]))
+    places, place_of = np.unique(surface.points[seam], axis=0, return_inverse=True)
+    distances, near = KDTree(places).query(places, k=4, distance_upper_bound=width)
+    rows, columns = np.nonzero(np.isfinite(distances))
+    groups = components(len(places), rows, near[rows, columns])[place_of.ravel()]
+    renumbered = np.arange(len(surface.points))
+    renumbered[seam] = seam[np.unique(groups, return_index=True)[1]][groups]
+    return np.asarray(renumbered[surface.faces])
+
+
+def _distinct(faces: Array) -> Array:
+    corners = np.sort(faces, axis=1)
+    order = np.lexsort(corners.T)
+    keep = np.all(np.diff(corners, axis=1) > 0, axis=1)
+    keep[order[1:]] &= np.any(np.diff(corners[order], axis=0) != 0, axis=1)
+    return np.asarray(faces[keep])
+
+
+def _split_at_pinches(surface: Surface) -> Surface:
+    """Give each fan of faces around a vertex its own copy of it.
+
+    No fan crosses an edge that has more than two faces, so those edges are parted too.
+    """
+    edges = Edges(surface.faces)
+    first, second = edges.pairs
+    alike = edges.tails[first] == edges.tails[second]
+    at_tail = np.where(alike, second, following(second))
+    at_head = np.where(alike, following(second), second)
+    fans = components(
+        len(edges.tails), np.append(first, following(first)), np.append(at_tail, at_head)
+    )
+    vertices = np.empty(fans.max() + 1, dtype=np.int64)
+    vertices[fans] = edges.tails
+    extra = np.ones(len(vertices), dtype=bool)
+    extra[np.unique(vertices, return_index=True)[1]] = False
+    points = np.concatenate([surface.points, surface.points[vertices[extra]]])
+    vertices[extra] = np.arange(len(surface.points), len(points))
+    return Surface(points, vertices[fans].reshape(-1, 3))
+
+
+def _against_neighbours(faces: Array) -> Array:
+    """(m,) whether each face is wound against most of its piece."""
+    edges, count = Edges(faces), len(faces)
+    first, second = edges.pairs // 3
+    clash = edges.tails[edges.pairs[0]] == edges.tails[edges.pairs[1]]
+    if not clash.any():
+        return np.zeros(count, dtype=bool)
+    # Node f is the front of face f and node f + count its back: each piece has two sides.
+    sides = components(
+        2 * count,
+        np.append(first, first + count),
+        np.append(second + count * clash, second + count * ~clash),
+    )
+    front, back = sides[:count], sides[count:]
+    if np.any(front == back):
+        raise SRDSError(
+            "its triangles are joined with a twist, so it has no inside and outside. "
+            "Make the mesh again from its segmentation, or give the segmentation."
+        )
+    votes = np.bincount(front, minlength=sides.max() + 1)
+    return np.asarray(
+        np.where(votes[front] == votes[back], front > back, votes[front] < votes[back])
+    )

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.piercing import pierce
-from SRDSLib.geometry.ragged import ranges
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.limits import MAX_VOXELS
+from SRDSLib.core.batches import ranges
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_VOXELS
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.rays import pierce
 
 
 def voxelise(surface: Surface, shape: Sequence[int], voxel_to_world: Array) -> Mask:

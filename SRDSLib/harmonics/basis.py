@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array
 
 
 def harmonic_count(degree: int) -> int:
@@ -64,3 +65,10 @@ def real_harmonics(directions: Array, degree: int) -> Array:
         np.multiply(old[1 : n + 1], cosines[:n], out=basis[middle + 1 : middle + n + 1])
         np.multiply(old[1 : n + 1], sines[:n], out=basis[middle - n : middle][::-1])
     return basis.T
+
+
+def place(coefficients: Array, pose: Similarity) -> Array:
+    """The coefficients (..., harmonics, 3) of the moved surfaces."""
+    moved = coefficients @ (pose.scale * pose.rotation.T)
+    moved[..., 0, :] += pose.translation
+    return np.asarray(moved)

@@ -5,15 +5,13 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.batches import batches
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, unit
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.ragged import batches
-from SRDSLib.geometry.surface import Array, unit
 from SRDSLib.harmonics.basis import harmonic_count
-from SRDSLib.harmonics.gram import InvertedGram, IteratedGram
-from SRDSLib.harmonics.mirrors import Mirrors
-from SRDSLib.harmonics.series import Series
-from SRDSLib.harmonics.table import Table
+from SRDSLib.harmonics.solvers import InvertedGram, IteratedGram, Mirrors
+from SRDSLib.harmonics.synthesis import Series, Table
 
 # Directions times harmonics squared, past which forming the Gram matrix takes about half a second.
 _CHEAP_GRAM = 4e10

@@ -12,10 +12,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array
-from SRDSLib.io.atomic import replacing
-from SRDSLib.limits import MAX_ARCHIVE_BYTES
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_ARCHIVE_BYTES
+from SRDSLib.core.surface import Array
+from SRDSLib.io.output import replacing
 from SRDSLib.version import __version__
 
 FORMAT_VERSION = 1

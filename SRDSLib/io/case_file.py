@@ -4,19 +4,17 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import ONLY_LAYER, Case
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.io.files import reading
+from SRDSLib.core.case import ONLY_LAYER, Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
+from SRDSLib.io.files import MESH_SUFFIXES, reading, suffix_of
 from SRDSLib.io.labels import LabelMap, Role
 from SRDSLib.io.meshes import read_mesh
-from SRDSLib.io.names import MESH_SUFFIXES, suffix_of
 from SRDSLib.io.sidecars import data_file
 from SRDSLib.io.spharm import read_coef_surface
 from SRDSLib.io.volumes import open_volume
 from SRDSLib.io.vtk_files import is_vtk_image
-from SRDSLib.settings import Settings
 
 _COLUMN_HINT = " If the column {!r} holds scans and not a wall, call it 'image'."
 

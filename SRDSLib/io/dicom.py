@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.io.files import first_bytes
 
 _KINDS = {

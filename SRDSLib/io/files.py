@@ -1,13 +1,15 @@
-"""Opening a user's file, and naming it in whatever goes wrong."""
+"""Opening a user's file, naming it in whatever goes wrong, and naming its case."""
 
 import re
+import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.limits import MAX_TABLE_BYTES
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_TABLE_BYTES
 
 
 @contextmanager
@@ -69,3 +71,86 @@ def first_bytes(path: Path, count: int) -> bytes:
     """The start of a file."""
     with path.open("rb") as file:
         return file.read(count)
+
+
+NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz")
+NRRD_SUFFIXES = (".nrrd", ".nhdr")
+OTHER_VOLUME_SUFFIXES = (".mha", ".mhd", ".gipl", ".gipl.gz", ".mnc", ".mrc", ".tif", ".tiff")
+MESH_SUFFIXES = (".vtp", ".vtk", ".vtu", ".stl", ".ply", ".obj")
+_UNREAD_SUFFIXES = (".dcm", ".mgz", ".mgh", ".gii", ".off", ".byu", ".3mf", ".glb", ".gltf")
+CASE_SUFFIXES = (
+    *NIFTI_SUFFIXES,
+    *NRRD_SUFFIXES,
+    *OTHER_VOLUME_SUFFIXES,
+    *MESH_SUFFIXES,
+    ".coef",
+    *_UNREAD_SUFFIXES,
+)
+_WRAPPED = re.compile(r"(\.[a-z]+)\b[^.]*(\.gz)?\.(gz|zip|bz2|xz|zst|7z|part|crdownload)$")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+LONGEST_NAME = 120  # bytes, which leaves room for a folder and an extension
+
+_EXTENSION = re.compile(r"(?<=.)(\.(seg|seq|mrk))*\.[a-z]\w{0,9}(\.gz)?$", re.IGNORECASE)
+_UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]|[. ]$')
+_WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|(com|lpt)[\d¹²³])(?= *(\.|$))", re.IGNORECASE)
+
+
+def suffix_of(path: str | PurePath) -> str:
+    """The lower-case extension, with the one before it if it is `.gz`."""
+    suffixes = PurePath(PurePath(path).name.lower()).suffixes
+    return "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
+
+
+def looks_like_case(path: PurePath) -> bool:
+    """Also true of a shape that SRDS cannot read, which must not be passed over in silence."""
+    wrapped = _WRAPPED.search(path.name.lower())
+    return (wrapped[1] if wrapped else suffix_of(path)) in CASE_SUFFIXES
+
+
+def case_name(path: str | PurePath) -> str:
+    """The file's name less its extension: `a.b.seg.nrrd` gives `a.b`."""
+    return _EXTENSION.sub("", PurePath(path).name)
+
+
+def safe_name(text: str) -> str:
+    """The text as one file name that every system accepts. Accents and spaces stay."""
+    composed = unicodedata.normalize("NFC", text.strip())
+    visible = "".join(letter if letter.isprintable() else "_" for letter in composed)
+    short = _WINDOWS_DEVICE.sub(r"\1_", visible).encode()[:LONGEST_NAME].decode(errors="ignore")
+    return _UNSAFE.sub("_", short) or "_"
+
+
+def names_apart(paths: Sequence[Path]) -> list[str]:
+    """Case names; where they clash, with the folders that differ, and then the extension."""
+    clashes = defaultdict(list)
+    for path in paths:
+        clashes[safe_name(case_name(path)).casefold()].append(path)
+    names = {}
+    for group in clashes.values():
+        folders = _differing_folders(group)
+        shared = Counter((folders[path], case_name(path)) for path in group)
+        for path in group:
+            parts = [*folders[path], case_name(path)]
+            if shared[folders[path], case_name(path)] > 1:
+                parts.append(path.name[len(parts[-1]) + 1 :].replace(".", "_"))
+            names[path] = "_".join(parts)
+    return [names[path] for path in paths]
+
+
+def numbered_apart(names: Sequence[str]) -> list[str]:
+    """Safe names that differ in more than letter case: later twins gain `_2`, `_3` and so on."""
+    safe = [safe_name(name) for name in names]
+    reserved, used, unique = {name.casefold() for name in safe}, set(), []
+    for name in safe:
+        candidate, number = name, 1
+        while candidate.casefold() in used or (number > 1 and candidate.casefold() in reserved):
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate.casefold())
+        unique.append(candidate)
+    return unique
+
+
+def _differing_folders(paths: Sequence[Path]) -> dict[Path, tuple[str, ...]]:
+    shared = set.intersection(*(set(path.parent.parts) for path in paths))
+    return {path: tuple(p for p in path.parent.parts if p not in shared) for path in paths}

@@ -6,9 +6,8 @@ from functools import cache, reduce
 from operator import xor
 from pathlib import Path
 
-from SRDSLib.geometry.surface import Array
-from SRDSLib.io.files import damaged, first_bytes
-from SRDSLib.io.names import suffix_of
+from SRDSLib.core.surface import Array
+from SRDSLib.io.files import damaged, first_bytes, suffix_of
 
 _HEADER_BYTES = {".gipl": 256, ".mrc": 1024}
 _HEADER_ENDS = {

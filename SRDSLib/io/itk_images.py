@@ -1,4 +1,4 @@
-"""Images through SimpleITK: NRRD with Slicer's segments, MetaImage and the rest."""
+"""Images and transforms through SimpleITK, and the segments of Slicer's NRRD files."""
 
 import math
 import os
@@ -12,16 +12,14 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_IMAGE_BYTES
+from SRDSLib.core.surface import Array, lengths, swap_ras_lps
 from SRDSLib.geometry.regions import moved_origin
-from SRDSLib.geometry.surface import Array
-from SRDSLib.io.files import damaged, library_name
+from SRDSLib.io.files import damaged, library_name, suffix_of
 from SRDSLib.io.integrity import StoredVoxels
-from SRDSLib.io.names import suffix_of
 from SRDSLib.io.sidecars import data_file, text_header
 from SRDSLib.io.volume import Segment, Volume, slab_size
-from SRDSLib.limits import MAX_IMAGE_BYTES
 
 # ITK goes by the extension, and only in lower case.
 _IMAGE_IO = {
@@ -147,3 +145,46 @@ def _old_segmentation_matrix(matrix: Array, details: dict[str, str]) -> Array:
     if len(extent) != 6:
         raise damaged("its extent is not six numbers")
     return swap_ras_lps(moved_origin(matrix, tuple(int(start) for start in extent[4::-2])))
+
+
+def write_image(path: Path, voxels: Array, voxel_to_world: Array) -> None:
+    """Write scalars [k, j, i] or displacements [k, j, i, 3]."""
+    spacing = lengths(voxel_to_world[:3, :3].T)
+    image = sitk.GetImageFromArray(voxels, isVector=voxels.ndim == 4)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((voxel_to_world[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(voxel_to_world[:3, 3].tolist())
+    with quiet_itk():
+        sitk.WriteImage(image, library_name(path), useCompression=True)
+
+
+def read_grid_transform(path: Path) -> tuple[Array, Array]:
+    """The vectors and the grid's matrix of a transform file that holds one displacement field."""
+    try:
+        with quiet_itk():
+            transform = sitk.ReadTransform(library_name(path)).Downcast()
+    except SRDSError:
+        raise SRDSError(
+            "it is cut short or damaged, or is a transform that Slicer saved inverted. In "
+            "Slicer's Transforms module, convert it to a displacement field."
+        ) from None
+    if not isinstance(transform, sitk.DisplacementFieldTransform) or transform.GetDimension() != 3:
+        raise SRDSError(
+            "it is not a 3D grid transform. In Slicer's Transforms module, convert it to a "
+            "displacement field."
+        )
+    field = transform.GetDisplacementField()
+    return sitk.GetArrayFromImage(field), image_matrix(field)
+
+
+def write_affine(path: Path, matrix: Array) -> None:
+    """Write a 4 x 4 matrix in LPS, in the same direction as a displacement field's vectors."""
+    parameters = [*matrix[:3, :3].ravel().tolist(), *matrix[:3, 3].tolist()]
+    lines = [
+        "#Insight Transform File V1.0",
+        "#Transform 0",
+        "Transform: AffineTransform_double_3_3",
+        f"Parameters: {' '.join(map(repr, parameters))}",
+        "FixedParameters: 0 0 0",
+    ]
+    path.write_text("\n".join(lines) + "\n", encoding="ascii")

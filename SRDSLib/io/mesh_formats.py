@@ -1,10 +1,11 @@
-"""STL and OBJ. VTK's readers renumber their vertices, and return part of a cut file."""
+"""STL, OBJ and PLY. VTK's readers renumber vertices, and crash on or misread a cut file."""
 
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from SRDSLib.geometry.surface import Array, Surface, unit
+from SRDSLib.core.surface import Array, Surface, unit
 from SRDSLib.io.files import damaged
 
 # Points (n, 3), the number of corners of each polygon, and all the corners in a row.
@@ -77,3 +78,114 @@ def format_obj(surface: Surface, title: str) -> bytes:
     lines += [f"v {x:.10g} {y:.10g} {z:.10g}" for x, y, z in surface.points.tolist()]
     lines += [f"f {a} {b} {c}" for a, b, c in (surface.faces + 1).tolist()]
     return "\n".join([*lines, ""]).encode()
+
+
+_TYPES = {
+    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
+    **{"float": "f4", "double": "f8", "float32": "f4", "float64": "f8"},
+    **{f"{s}int{8 * size}": f"{s or 'i'}{size}" for s in ("", "u") for size in (1, 2, 4, 8)},
+}
+_BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_LONGEST_LIST = 10_000
+
+
+@dataclass
+class _Element:
+    """A property has one type, or for a list its length's type and its items'."""
+
+    count: int
+    properties: dict[str, list[np.dtype]] = field(default_factory=dict)
+
+
+def parse_ply(content: bytes) -> Polygons:
+    """The vertices and faces of a text or binary PLY."""
+    end = re.search(rb"end_header[ \t]*\r?\n", content)
+    if end is None:
+        raise damaged("its header does not end")
+    body = content[end.end() :]
+    try:
+        is_text, elements = _parse_header(content[: end.start()].decode("latin-1"))
+        if is_text:
+            body = numbers(body.split(), float).tobytes()
+        offset, records = 0, {}
+        for name, element in elements.items():
+            records[name], offset = _read_records(element, body, offset)
+        vertices, faces = records["vertex"], records.get("face", [])
+        points = [np.column_stack([rows[axis] for axis in "xyz"]) for rows in vertices]
+        lists = [rows[_corner_property(elements["face"])].reshape(len(rows), -1) for rows in faces]
+        sizes = [np.full(*rows.shape) for rows in lists]
+        corners = np.concatenate([np.empty(0), *(rows.ravel() for rows in lists)])
+        if not np.all(np.abs(corners) < 2**31):
+            raise ValueError("a face's corner is not a point's number")
+        return (
+            np.concatenate(points),
+            np.concatenate([np.empty(0, int), *sizes]),
+            corners.astype(int),
+        )
+    except (ValueError, LookupError, OverflowError) as error:
+        raise damaged(f"at {error}" if isinstance(error, KeyError) else str(error)) from None
+
+
+def format_ply(surface: Surface, title: str) -> bytes:
+    """A binary PLY file."""
+    faces = np.empty(len(surface.faces), [("size", "u1"), ("corners", "<i4", 3)])
+    faces["size"], faces["corners"] = 3, surface.faces
+    header = (
+        f"ply\nformat binary_little_endian 1.0\ncomment {title}\n"
+        f"element vertex {len(surface.points)}\n"
+        "property float x\nproperty float y\nproperty float z\n"
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    return header.encode() + surface.points.astype("<f4").tobytes() + faces.tobytes()
+
+
+def _parse_header(header: str) -> tuple[bool, dict[str, _Element]]:
+    order, elements = "", []
+    for line in header.split("\n"):
+        keyword, *words = line.split() or [""]
+        if keyword == "format":
+            order = _BYTE_ORDERS[words[0]]
+        elif keyword == "element":
+            elements.append((words[0], _Element(int(words[1]))))
+        elif keyword == "property":
+            names = words[1:3] if words[0] == "list" else words[:1]
+            # Text is turned into doubles, and then read as binary is.
+            types = [np.dtype(order + _TYPES[n] if order else "d") for n in names]
+            elements[-1][1].properties[words[-1]] = types
+    return not order, dict(elements)
+
+
+def _corner_property(face: _Element) -> str:
+    return "vertex_index" if "vertex_index" in face.properties else "vertex_indices"
+
+
+def _read_records(element: _Element, body: bytes, offset: int) -> tuple[list[Array], int]:
+    """The element's records, in stretches whose lists are equally long; and where they end."""
+    stretches, left, trial = [], element.count, element.count
+    while left > 0:
+        layout = _layout_at(element, body, offset)
+        fitting = min(left, trial, (len(body) - offset) // max(layout.itemsize, 1))
+        if fitting < 1 or not layout.itemsize:
+            raise ValueError("it ends before its last record")
+        rows = np.frombuffer(body, layout, fitting, offset)
+        for name in layout.names or ():
+            if name.endswith(" length"):
+                rows = rows[: np.argmax(np.append(rows[name] != rows[name][0], True))]
+        stretches.append(rows)
+        offset, left, trial = offset + rows.nbytes, left - len(rows), 4 * len(rows)
+    return stretches, offset
+
+
+def _layout_at(element: _Element, body: bytes, offset: int) -> np.dtype:
+    fields: list[tuple[str, np.dtype, tuple[int, ...]]] = []
+    for name, (*counter, item) in element.properties.items():
+        length = 1
+        if counter:
+            length = int(np.frombuffer(body, counter[0], 1, offset)[0])
+            if not 0 <= length <= _LONGEST_LIST:
+                raise ValueError(f"a list has {length} items")
+            fields.append((f"{name} length", counter[0], ()))
+            offset += counter[0].itemsize
+        fields.append((name, item, (length,) if counter else ()))
+        offset += length * item.itemsize
+    return np.dtype(fields)

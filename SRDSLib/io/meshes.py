@@ -10,18 +10,21 @@ from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.polydata import to_polydata
-from SRDSLib.geometry.polygons import triangulate
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_MESH_BYTES
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
+from SRDSLib.geometry.polydata import to_polydata, triangulate
 from SRDSLib.geometry.repair import check_corners, check_points
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.io.files import check_size, first_bytes, read_text, reading
-from SRDSLib.io.mesh_formats import format_obj, format_stl, parse_obj, parse_stl
-from SRDSLib.io.names import MESH_SUFFIXES, suffix_of
-from SRDSLib.io.ply import format_ply, parse_ply
+from SRDSLib.io.files import MESH_SUFFIXES, check_size, first_bytes, read_text, reading, suffix_of
+from SRDSLib.io.mesh_formats import (
+    format_obj,
+    format_ply,
+    format_stl,
+    parse_obj,
+    parse_ply,
+    parse_stl,
+)
 from SRDSLib.io.vtk_files import read_vtk
-from SRDSLib.limits import MAX_MESH_BYTES
 
 TITLE = "SRDS output. SPACE=LPS"
 WRITTEN_SUFFIXES = (".vtp", ".vtk", ".stl", ".ply", ".obj")

@@ -14,9 +14,8 @@ from typing import Literal
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Array, lengths, unit
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, lengths, swap_ras_lps, unit
 from SRDSLib.io.files import damaged, first_bytes
 from SRDSLib.io.sidecars import data_file
 from SRDSLib.io.unpacking import unpacked

@@ -4,9 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.files import first_bytes
-from SRDSLib.io.names import suffix_of
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.io.files import first_bytes, suffix_of
 
 _HEADERS = {".img": (".hdr", ".mhd", ".nhdr"), ".raw": (".mhd", ".nhdr"), ".zraw": (".mhd",)}
 _DATA_LINE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *([^\r\n\0]+?) *\r?$", re.MULTILINE)

@@ -6,17 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_DEGREE
+from SRDSLib.core.settings import default_points
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.repair import check_points
-from SRDSLib.geometry.surface import Array, Surface
 from SRDSLib.harmonics.basis import degree_of, harmonic_count, harmonic_degrees, real_harmonics
 from SRDSLib.io.files import damaged, read_text, reading
 from SRDSLib.io.mesh_formats import numbers
 from SRDSLib.io.meshes import points_in_lps
-from SRDSLib.limits import MAX_DEGREE
-from SRDSLib.settings import default_points
 
 _MOST_BYTES = 200 * harmonic_count(MAX_DEGREE)
 _BATCH = 1024  # directions at a time, which bounds the memory at a high degree

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.files import read_text, reading
-from SRDSLib.io.names import CASE_SUFFIXES, case_name, safe_name, suffix_of
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.io.files import CASE_SUFFIXES, case_name, read_text, reading, safe_name, suffix_of
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows of titles and comments that may come first

@@ -5,8 +5,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array
 from SRDSLib.io.files import first_bytes, library_name
 from SRDSLib.io.integrity import gzip_agrees
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_FRAMES, MAX_VOXELS
+from SRDSLib.core.surface import Array, lengths
 from SRDSLib.geometry.repair import FARTHEST
-from SRDSLib.geometry.surface import Array, lengths
 from SRDSLib.io.files import damaged
-from SRDSLib.limits import MAX_FRAMES, MAX_VOXELS
 
 SLAB_VOXELS = 2**19  # small enough to stay in the processor's cache
 

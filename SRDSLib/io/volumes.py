@@ -5,18 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array, lengths
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array, lengths
 from SRDSLib.io.dicom import dicom_refusal, is_dicom
-from SRDSLib.io.files import reading
+from SRDSLib.io.files import NIFTI_SUFFIXES, reading, suffix_of
 from SRDSLib.io.labels import LabelMap
 from SRDSLib.io.meshes import points_in_lps
-from SRDSLib.io.names import NIFTI_SUFFIXES, suffix_of
 from SRDSLib.io.nifti import open_nifti
 from SRDSLib.io.sidecars import header_file
 from SRDSLib.io.volume import Volume
-from SRDSLib.settings import Settings
 
 WRITTEN_SUFFIXES = (".nrrd", ".nii.gz", ".nii", ".mha")
 TRANSFORM_SUFFIXES = (".h5", ".hdf5", ".tfm")
@@ -52,7 +51,7 @@ def read_mask(path: str | Path, settings: Settings) -> Mask:
 
 def read_displacement_field(path: str | Path) -> tuple[Array, Array]:
     """Vectors [k, j, i, 3] in LPS mm and their grid's matrix, from an image or a grid transform."""
-    from SRDSLib.io.itk_fields import read_grid_transform
+    from SRDSLib.io.itk_images import read_grid_transform
 
     with reading(Path(path)):
         if suffix_of(path) in TRANSFORM_SUFFIXES:
@@ -85,7 +84,7 @@ def write_displacement_field(path: str | Path, vectors: Array, voxel_to_world: A
 
 
 def _write(path: Path, voxels: Array, voxel_to_world: Array) -> None:
-    from SRDSLib.io.itk_fields import write_image
+    from SRDSLib.io.itk_images import write_image
 
     if not path.name.endswith(WRITTEN_SUFFIXES):
         raise SRDSError(

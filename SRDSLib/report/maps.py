@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.transforms import IdentityTransform
 
-from SRDSLib.geometry.surface import Array, Surface, unit
+from SRDSLib.core.surface import Array, Surface, unit
 
 COLOURS = colormaps["viridis"]
 _PLAIN = np.array([0.85, 0.72, 0.66, 1.0])

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.report.figures import box_plots, figure_source, image_source
+from SRDSLib.core.settings import PARAMETERS
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.report.maps import COLOURS, broadest_views, draw_surface
+from SRDSLib.report.plots import box_plots, figure_source, image_source
 from SRDSLib.report.templating import render
-from SRDSLib.settings import PARAMETERS
 from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.summary import summarise
 

@@ -1,11 +1,15 @@
-"""Saving results with their report, whose libraries are imported only if it is wanted."""
+"""Saving results with their reports, whose libraries are imported only if one is wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from SRDSLib.io.output import staged_folder
+from SRDSLib.workflows.modes import MODES_TABLE, ModeStudy
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.saving import write_results
+from SRDSLib.workflows.saving import REPORT, write_results, write_rows
+from SRDSLib.workflows.sweep import SWEEP_TABLE, Sweep
+from SRDSLib.workflows.validation import FOLDS_TABLE, Validation
 
 
 def save_results(
@@ -29,3 +33,47 @@ def _render(results: Results) -> str:
     from SRDSLib.report.page import render_page
 
     return render_page(results)
+
+
+def save_modes(study: ModeStudy, folder: str | Path, *, report: bool = True, **more: Any) -> None:
+    """Write modes.csv, the meshes and report.html. `more` is as for `save_results`."""
+
+    def write(staging: Path) -> None:
+        _write_table(staging / MODES_TABLE, study.rows())
+        if report:
+            from SRDSLib.report.study_pages import render_modes
+
+            (staging / REPORT).write_text(render_modes(study), encoding="utf-8")
+
+    write_results(study.meshes, Path(folder), extra=write, **more)
+
+
+def save_validation(
+    validation: Validation, folder: str | Path, *, report: bool = True, **more: Any
+) -> None:
+    """Write what `save_results` does, with folds.csv and PCA's figures."""
+
+    def write(staging: Path) -> None:
+        _write_table(staging / FOLDS_TABLE, validation.folds)
+        if report:
+            from SRDSLib.report.study_pages import render_validation
+
+            (staging / REPORT).write_text(render_validation(validation), encoding="utf-8")
+
+    write_results(validation, Path(folder), extra=write, **more)
+
+
+def save_sweep(
+    sweep: Sweep, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
+) -> None:
+    """Write sweep.csv and report.html, in place of the folder's earlier run."""
+    with staged_folder(Path(folder), inputs) as staging:
+        _write_table(staging / SWEEP_TABLE, sweep.rows)
+        if report:
+            from SRDSLib.report.study_pages import render_sweep
+
+            (staging / REPORT).write_text(render_sweep(sweep), encoding="utf-8")
+
+
+def _write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    write_rows(path, list(dict.fromkeys(column for row in rows for column in row)), rows)

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from SRDSLib.report.curves import Panel, line_plots
-from SRDSLib.report.figures import figure_source, image_source
+from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.report.maps import broadest_views, draw_surface
 from SRDSLib.report.page import heading, render_page
+from SRDSLib.report.plots import Panel, figure_source, image_source, line_plots
 from SRDSLib.report.templating import render
-from SRDSLib.settings import PARAMETERS
 from SRDSLib.workflows.held_out import MEASURES
 from SRDSLib.workflows.modes import ModeStudy
 from SRDSLib.workflows.results import CaseResult

@@ -4,8 +4,9 @@ from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import PARAMETERS, Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.scene import tasks
 from SRDSLib.scene.copies import Copies
 from SRDSLib.scene.entries import TEST, TRAIN
@@ -15,7 +16,6 @@ from SRDSLib.scene.roster import Roster
 from SRDSLib.scene.selection import Selection
 from SRDSLib.scene.shapes import Shape
 from SRDSLib.scene.study import Study
-from SRDSLib.settings import PARAMETERS, Settings
 from SRDSLib.workflows.sources import Source
 from SRDSLib.workflows.tuning import Plan
 

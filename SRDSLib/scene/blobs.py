@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Array, Surface
 from SRDSLib.scene.conversions import ras_polydata
 from SRDSLib.scene.playback import add_frame, play
 

@@ -9,10 +9,9 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.geometry.polydata import from_polydata, to_polydata
-from SRDSLib.geometry.surface import Array, Surface
 
 
 def matrix_from(getter: Any) -> Array:

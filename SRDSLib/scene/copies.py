@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.scene.entries import Entry, fingerprint
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.sources import Source
 
 _LONGEST_CHECK = 0.03  # seconds

@@ -4,14 +4,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.io.case_file import is_mesh
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.files import reading
-from SRDSLib.io.runs import read_runs
+from SRDSLib.io.labels import read_runs
 from SRDSLib.io.volume import Volume
 from SRDSLib.io.volumes import open_volume
-from SRDSLib.settings import Settings
 
 SCANNED = 3  # label maps of a batch that are searched for their values
 _MOST_LISTED = 2000

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import Case
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.case_file import CaseFile
 from SRDSLib.scene.shapes import Shape
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.sources import LoadedCase, Source
 
 TRAIN, TEST, SKIP = "train", "test", "skip"

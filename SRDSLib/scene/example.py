@@ -7,9 +7,8 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.case import Mask
+from SRDSLib.core.surface import Array, swap_ras_lps
 from SRDSLib.scene import tasks
 from SRDSLib.scene.conversions import vtk_matrix
 from SRDSLib.scene.inputs import Input

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.scene.disk import labels_in
 from SRDSLib.scene.segments import segment_names
 from SRDSLib.scene.shapes import volume_of

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.scene import tasks
 from SRDSLib.scene.jobs import Job, Jobs, call
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.outcome import Outcome
 from SRDSLib.workflows.results import CaseResult
 from SRDSLib.workflows.tradeoff import trials

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import ONLY_LAYER
+from SRDSLib.core.case import ONLY_LAYER
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import TwoWay, two_way
 from SRDSLib.geometry.organ import Organ, extract_organ
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.models.coding import Code, decode_surfaces
-from SRDSLib.models.model import Model
+from SRDSLib.model.coders import Code, decode_surfaces
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.scene.entries import TEST, TRAIN, Entry
 from SRDSLib.scene.inputs import Input
 from SRDSLib.scene.maps import Scale, colour, shaded_polydata
@@ -19,14 +21,12 @@ from SRDSLib.scene.roster import make_roster
 from SRDSLib.scene.selection import Selection
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.shapes import Shape
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.cohort import Cohort, correspond
 from SRDSLib.workflows.distances import keep_distances
 from SRDSLib.workflows.evaluate import evaluate, settings_for
 from SRDSLib.workflows.fitting import harmonic_surfaces
 from SRDSLib.workflows.outcome import Outcome, scale_top
 from SRDSLib.workflows.results import ERROR
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Source
 from SRDSLib.workflows.train import train_model
 

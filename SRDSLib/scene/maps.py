@@ -7,8 +7,7 @@ from typing import Any
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.scene.conversions import ras_polydata
 from SRDSLib.scene.nodes import OUTPUT, output, outputs, remove
 

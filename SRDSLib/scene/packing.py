@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.io.archive import reading_archive, write_archive
 from SRDSLib.io.model_file import load_model, save_model
-from SRDSLib.models.coding import Code
-from SRDSLib.models.model import Model
-from SRDSLib.settings import Settings
+from SRDSLib.model.coders import Code
+from SRDSLib.model.model import Model
 from SRDSLib.workflows.outcome import Outcome
 from SRDSLib.workflows.results import CaseResult, Results
 

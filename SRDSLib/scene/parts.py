@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from SRDSLib.geometry.case import ONLY_LAYER
+from SRDSLib.core.case import ONLY_LAYER
 from SRDSLib.scene.disk import SCANNED
 from SRDSLib.scene.entries import Entry
 from SRDSLib.scene.inputs import Input

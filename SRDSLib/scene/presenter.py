@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.scene import playback, scans, stage, tasks
 from SRDSLib.scene.copies import Copies
 from SRDSLib.scene.jobs import Job, call

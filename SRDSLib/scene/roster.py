@@ -7,12 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import ONLY_LAYER
+from SRDSLib.core.case import ONLY_LAYER
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.io.case_file import is_mesh
-from SRDSLib.io.cases import CaseFile, find_cases
-from SRDSLib.io.files import reading
-from SRDSLib.io.names import CASE_SUFFIXES, case_name, numbered_apart, suffix_of
+from SRDSLib.io.discovery import CaseFile, find_cases
+from SRDSLib.io.files import CASE_SUFFIXES, case_name, numbered_apart, reading, suffix_of
 from SRDSLib.scene.entries import SKIP, Entry
 from SRDSLib.scene.inputs import Input, offers
 from SRDSLib.scene.nodes import browser_of, patient_of
@@ -21,7 +21,6 @@ from SRDSLib.scene.selection import ORGAN, Selection
 from SRDSLib.scene.shapes import Shape
 from SRDSLib.scene.split import with_roles
 from SRDSLib.scene.walls import Shells, naturally
-from SRDSLib.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

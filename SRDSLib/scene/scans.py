@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.geometry.surface import Array
-from SRDSLib.io.names import case_name
+from SRDSLib.core.surface import Array
+from SRDSLib.io.files import case_name
 from SRDSLib.scene.conversions import matrix_from
 from SRDSLib.scene.entries import Entry
 from SRDSLib.scene.inputs import grey_images

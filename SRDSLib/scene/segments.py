@@ -8,9 +8,9 @@ import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkStringArray
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.scene.conversions import from_corner, matrix_from, read_mesh
 
 LABEL_MAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"

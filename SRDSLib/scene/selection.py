@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.scene.inputs import Input
-from SRDSLib.settings import Settings
 
 UNSAID, ORGAN, WALLS, CASES = "", "organ", "walls", "cases"
 

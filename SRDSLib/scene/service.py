@@ -14,10 +14,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.parallel.pool import usable_cores, use_one_thread
+from SRDSLib.parallel.runner import Progress, Runner
 from SRDSLib.scene.mailbox import Mailbox
-from SRDSLib.workflows.processes import usable_cores, use_one_thread
-from SRDSLib.workflows.runner import Progress, Runner
 
 _MOST_JOBS = 8  # each is a Python with VTK loaded, beside a Slicer that holds the images
 

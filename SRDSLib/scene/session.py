@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any, Protocol
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.models.model import Model
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.model.model import Model
 from SRDSLib.scene import playback, study, tasks
 from SRDSLib.scene.applying import apply_job, obstacle, options_of, pinned, run_key
 from SRDSLib.scene.copies import Copies
@@ -15,7 +16,6 @@ from SRDSLib.scene.roster import Roster, make_roster
 from SRDSLib.scene.selection import Selection
 from SRDSLib.scene.study import Study
 from SRDSLib.scene.wording import in_panel_words
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.results import CaseResult
 
 

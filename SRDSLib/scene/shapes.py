@@ -8,10 +8,9 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.io.labels import LabelMap
 from SRDSLib.io.volume import Volume, slab_size
 from SRDSLib.scene.conversions import (

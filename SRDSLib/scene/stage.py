@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Surface
+from SRDSLib.core.surface import Surface, swap_ras_lps
 from SRDSLib.scene.maps import (
     ON_STAGE,
     Scale,

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.models.model import Model
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.model.model import Model
 from SRDSLib.scene.inputs import Input
 from SRDSLib.scene.nodes import find_output, output, remove
 from SRDSLib.scene.packing import unpack_model, unpack_outcome

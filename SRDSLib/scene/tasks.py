@@ -9,19 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.organ import Organ, extract_organ
-from SRDSLib.geometry.surface import Array
-from SRDSLib.io.code_file import save_codes
-from SRDSLib.io.model_file import load_model, save_model
-from SRDSLib.models.model import Model
+from SRDSLib.io.model_file import load_model, save_codes, save_model
+from SRDSLib.model.model import Model
 from SRDSLib.report.saving import save_results
 from SRDSLib.scene.disk import labels_on_disk
 from SRDSLib.scene.packing import pack_model, pack_outcome
 from SRDSLib.scene.service import Workspace
-from SRDSLib.settings import Settings
-from SRDSLib.simulation.scan import made_up_scan
+from SRDSLib.simulation.organs import made_up_scan
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.demo import example_masks
 from SRDSLib.workflows.outcome import Outcome

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Array, Surface, lengths, unit
+from SRDSLib.core.surface import Array, Surface, lengths, swap_ras_lps, unit
 
 _ON_PLANE = 0.01  # mm
 _ROOM = 1.2  # the views' width, in organ diameters

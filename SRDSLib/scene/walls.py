@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import ONLY_LAYER
-from SRDSLib.geometry.surface import Array
+from SRDSLib.core.case import ONLY_LAYER
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array
 from SRDSLib.io.meshes import read_mesh
 from SRDSLib.scene.entries import Entry
 from SRDSLib.scene.inputs import Input

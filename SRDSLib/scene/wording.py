@@ -2,7 +2,7 @@
 
 import re
 
-from SRDSLib.settings import PARAMETERS
+from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS
 
 _TITLES = {

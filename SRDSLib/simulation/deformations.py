@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Array, Surface, lengths, unit
-from SRDSLib.simulation.contacts import Contacts, Tool
-from SRDSLib.simulation.equilibrium import Loading
-from SRDSLib.simulation.grid import Grid
-from SRDSLib.simulation.near_faces import NearFaces
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.elasticity.collisions import Inspector, NearFaces
+from SRDSLib.elasticity.contacts import Contacts, Tool
+from SRDSLib.elasticity.equilibrium import Loading
+from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.solid import Solid
 from SRDSLib.simulation.settings import (
     DEPTH_IN_RADII,
     KINDS,
     SHALLOWEST_SHARE,
     SimulationSettings,
 )
-from SRDSLib.simulation.solid import Solid
-from SRDSLib.simulation.soundness import Inspector
 
 _DEFAULTS = SimulationSettings()
 # The least depth accepted from each tool tried, as a share of the greatest. It falls only where

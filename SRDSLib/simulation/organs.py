@@ -4,9 +4,12 @@ None has a plane of symmetry, so each has one pose. `points` is an icosphere's, 
 """
 
 import numpy as np
+from scipy import ndimage
 
+from SRDSLib.core.case import Mask
+from SRDSLib.core.surface import Array, Surface, unit
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Array, Surface, unit
+from SRDSLib.geometry.regions import moved_origin
 
 
 def kidney(points: int = 4002) -> Surface:
@@ -51,3 +54,18 @@ def bladder(points: int = 4002) -> tuple[Surface, Surface]:
 def _bump(directions: Array, towards: tuple[float, float, float], width: float) -> Array:
     """1 in the given direction, falling off like a Gaussian of this width in radians."""
     return np.asarray(np.exp((directions @ unit(np.array(towards, float)) - 1) / width**2))
+
+
+_MARGIN = 16  # voxels
+
+
+def made_up_scan(mask: Mask, rng: np.random.Generator) -> tuple[Array, Mask]:
+    """Grey values [k, j, i] with a bright rind and mottled surroundings, and the mask on them."""
+    inside = np.pad(mask.voxels, _MARGIN)
+    depth = ndimage.distance_transform_edt(inside, sampling=mask.spacing[::-1])
+    mottle = ndimage.gaussian_filter(rng.standard_normal(inside.shape, np.float32), 5)
+    mottle /= mottle.std()
+    organ = 420 + 180 * np.exp(-depth / 6) + 15 * mottle
+    grey = ndimage.gaussian_filter(np.where(inside, organ, 190 + 55 * np.tanh(2 * mottle)), 0.7)
+    grey += rng.normal(0, 10, inside.shape)
+    return grey.astype(np.int16), Mask(inside, moved_origin(mask.voxel_to_world, (-_MARGIN,) * 3))

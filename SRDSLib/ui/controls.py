@@ -5,9 +5,8 @@ from typing import Any
 
 import qt
 
-from SRDSLib.parameters import Parameter
+from SRDSLib.core.settings import Parameter, default_points
 from SRDSLib.scene.wording import in_panel_words
-from SRDSLib.settings import default_points
 from SRDSLib.ui.widgets import quietly, tip
 
 _AUTOMATIC = "Automatic"

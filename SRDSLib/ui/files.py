@@ -7,9 +7,9 @@ from typing import Any
 import qt
 import slicer
 
+from SRDSLib.core.settings import EXPORTS
 from SRDSLib.scene import saving
 from SRDSLib.scene.session import Session
-from SRDSLib.settings import EXPORTS
 from SRDSLib.ui import dialogs
 from SRDSLib.ui.widgets import Changes, on_click, reveal, say
 from SRDSLib.workflows.saving import REPORT

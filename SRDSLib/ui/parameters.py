@@ -6,8 +6,8 @@ from typing import Any
 
 import qt
 
+from SRDSLib.core.settings import PARAMETERS, Settings
 from SRDSLib.scene.session import Session
-from SRDSLib.settings import PARAMETERS, Settings
 from SRDSLib.ui.controls import Control
 from SRDSLib.ui.spheres import SphereRows
 from SRDSLib.ui.widgets import on_click, quietly, tip

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.learning import TEMPLATE_CASES, learn_template
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.models.alignment import shape_size
-from SRDSLib.models.model import Model
-from SRDSLib.settings import Settings
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Failure, Runner
+from SRDSLib.registration.procrustes import shape_size
+from SRDSLib.workflows.checkpoint import keep, recall, work_key
 from SRDSLib.workflows.degree import choose_degree
 from SRDSLib.workflows.fitting import FittedCase, fit_members
 from SRDSLib.workflows.members import Member, read_members, require_some
-from SRDSLib.workflows.resume import keep, recall, work_key
-from SRDSLib.workflows.runner import Failure, Runner
 from SRDSLib.workflows.sources import Source
 
 _NO_FRAME = (

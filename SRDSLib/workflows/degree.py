@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.correspondence.fit import raise_degree
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.harmonics.basis import harmonic_count
-from SRDSLib.models.tolerance import is_within
-from SRDSLib.settings import Settings
+from SRDSLib.model.tolerance import is_within
+from SRDSLib.parallel.runner import Runner
+from SRDSLib.workflows.checkpoint import resumable_map, work_key
 from SRDSLib.workflows.fitting import (
     FittedCase,
     fit_member,
@@ -20,8 +22,6 @@ from SRDSLib.workflows.fitting import (
     true_surfaces,
 )
 from SRDSLib.workflows.members import Member
-from SRDSLib.workflows.resume import resumable_map, work_key
-from SRDSLib.workflows.runner import Runner
 
 _DEGREES = (*range(2, 20, 2), *range(20, 40, 4), *range(40, 81, 8))
 _STILL_HELPS = 0.9  # the error must fall to this share within three steps

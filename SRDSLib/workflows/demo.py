@@ -4,16 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.geometry.case import ONLY_LAYER, Case
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import ONLY_LAYER, Case, Mask
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.io.model_file import save_model
 from SRDSLib.io.volumes import write_label_map
-from SRDSLib.models.model import Model
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.simulation.organs import kidney
 from SRDSLib.workflows.evaluate import evaluate
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.saving import new_path
 from SRDSLib.workflows.simulate import simulate
 from SRDSLib.workflows.train import train

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.geometry.distance import TwoWay
-from SRDSLib.geometry.gaps import error_map
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.distance import TwoWay, error_map
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,19 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.harmonics.placing import place
-from SRDSLib.io.code_file import load_codes
-from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.models.coding import Code, decode_shape, decode_surfaces, require_own_codes
-from SRDSLib.models.model import Model
-from SRDSLib.settings import PARAMETERS, Settings, option_name
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import PARAMETERS, Settings, option_name
+from SRDSLib.harmonics.basis import place
+from SRDSLib.io.model_file import ModelInput, as_model, load_codes
+from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, require_own_codes
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cohort import Cohort, correspond_to_model
 from SRDSLib.workflows.fit import gather_results
 from SRDSLib.workflows.measuring import coded_result
 from SRDSLib.workflows.remarks import crossing_warnings
 from SRDSLib.workflows.results import CaseResult, Results
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Inputs, find_sources
 
 _MISSED = "It was outside its tolerance when it was encoded."

@@ -8,18 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.sampling import layer_surfaces
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.harmonics.placing import place
+from SRDSLib.harmonics.basis import place
 from SRDSLib.io.meshes import read_mesh
-from SRDSLib.models.alignment import Frame, distance_after_similarity, learn_frame, shape_size
-from SRDSLib.settings import Settings
+from SRDSLib.parallel.runner import Failure, Runner
+from SRDSLib.registration.procrustes import (
+    Frame,
+    distance_after_similarity,
+    learn_frame,
+    shape_size,
+)
 from SRDSLib.workflows.cohort import Cohort, correspond
 from SRDSLib.workflows.fitting import FittedCase
 from SRDSLib.workflows.measuring import fitted_result
 from SRDSLib.workflows.members import require_some
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.runner import Failure, Runner
 from SRDSLib.workflows.sources import Inputs, find_sources
 
 Spheres = str | Path | Sequence[str | Path]

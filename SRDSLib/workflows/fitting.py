@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.fit import Fit, fit_organ
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.harmonics.basis import at_degree, degree_of
-from SRDSLib.settings import Settings
+from SRDSLib.parallel.runner import Failure, Runner
+from SRDSLib.workflows.checkpoint import Record, resumable_map, work_key
 from SRDSLib.workflows.distances import Distances, keep_distances
 from SRDSLib.workflows.members import Member
-from SRDSLib.workflows.resume import Record, resumable_map, work_key
-from SRDSLib.workflows.runner import Failure, Runner
 
 _Fitted = tuple[Fit, tuple[Distances, ...]]
 

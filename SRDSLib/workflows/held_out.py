@@ -6,12 +6,12 @@ from itertools import compress
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.models.baseline import PrincipalBaseline
-from SRDSLib.models.model import Model
-from SRDSLib.models.splits import deal_folds, split_units
+from SRDSLib.model.model import Model
+from SRDSLib.statistics.pca import PrincipalBaseline
+from SRDSLib.statistics.splits import deal_folds, split_units
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.fitting import FittedCase
 from SRDSLib.workflows.measuring import error_figures

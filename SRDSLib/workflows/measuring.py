@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.harmonics.placing import place
-from SRDSLib.models.alignment import shape_size
-from SRDSLib.models.coding import decode_shape, decode_surfaces, encode_shape, nonzeros_by_axis
-from SRDSLib.models.model import Model
-from SRDSLib.models.tolerance import encode_within, is_within
-from SRDSLib.settings import Settings
+from SRDSLib.harmonics.basis import place
+from SRDSLib.model.coders import decode_shape, decode_surfaces, encode_shape, nonzeros_by_axis
+from SRDSLib.model.model import Model
+from SRDSLib.model.tolerance import encode_within, is_within
+from SRDSLib.registration.procrustes import shape_size
 from SRDSLib.workflows.distances import Distances, keep_distances
 from SRDSLib.workflows.fitting import FittedCase, harmonic_surfaces, true_locators
 from SRDSLib.workflows.remarks import missed_tolerance, remarks

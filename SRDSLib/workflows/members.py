@@ -7,12 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import Case
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import Organ, extract_organ
-from SRDSLib.settings import Settings
-from SRDSLib.workflows.runner import Failure, Runner
+from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.workflows.sources import Source
 
 _KEPT_VERTICES = 1_500_000  # about 110 MB of surfaces; the rest are read again when needed

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.output_folder import staged_folder
-from SRDSLib.io.transforms import write_affine
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.io.itk_images import write_affine
+from SRDSLib.io.output import staged_folder
 from SRDSLib.io.volumes import read_displacement_field, read_mask, write_displacement_field
-from SRDSLib.models.minimal import MinimalDeformation, minimal_deformation
-from SRDSLib.settings import Settings
+from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.saving import write_rows
 
 FILES = FIELD, SIMILARITY, FIGURES = ("minimal.nrrd", "similarity.tfm", "minimal.csv")

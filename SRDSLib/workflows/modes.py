@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import lengths
-from SRDSLib.harmonics.placing import place
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
+from SRDSLib.core.surface import lengths
+from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.models.modes import ModeQuality, ShapeModes, mode_quality, shape_modes
-from SRDSLib.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
+from SRDSLib.model.modes import ModeQuality, ShapeModes, mode_quality, shape_modes
 from SRDSLib.workflows.results import CaseResult, Results
 
 MODES_TABLE = "modes.csv"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from SRDSLib.settings import Settings
+from SRDSLib.core.settings import Settings
 from SRDSLib.workflows.results import CaseResult, Results
 
 

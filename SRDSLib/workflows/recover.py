@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.harmonics.placing import place
+from SRDSLib.harmonics.basis import place
 from SRDSLib.io.case_file import is_mesh
+from SRDSLib.io.discovery import find_point_files
 from SRDSLib.io.meshes import read_mesh
 from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.io.point_files import find_point_files
 from SRDSLib.io.points import read_points
-from SRDSLib.models.model import Model
-from SRDSLib.models.recovery.fitting import Recovered, Recovery
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Failure, Runner
+from SRDSLib.recovery.fitting import Recovered, Recovery
 from SRDSLib.workflows.members import require_some
 from SRDSLib.workflows.remarks import crossing_warnings
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.runner import Failure, Runner
 from SRDSLib.workflows.sources import find_sources
 
 UNCERTAINTY = "Uncertainty"

@@ -5,12 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.pose import LEFT_TO_RIGHT, UPRIGHT_DEGREES
 from SRDSLib.correspondence.rigid import angles_between
 from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.crossing import crossing_depth
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.settings import Settings
+from SRDSLib.geometry.distance import crossing_depth
 from SRDSLib.workflows.distances import Distances
 from SRDSLib.workflows.fitting import FittedCase
 

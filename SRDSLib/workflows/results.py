@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from SRDSLib.geometry.case import Case
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.models.coding import Code
-from SRDSLib.models.model import Model
-from SRDSLib.settings import Settings
+from SRDSLib.core.case import Case
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.model.coders import Code
+from SRDSLib.model.model import Model
 
 Status = Literal["ok", "failed", "out-of-tolerance"]
 ERROR = "Error"

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.caps import close_holes
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import EXPORTS
+from SRDSLib.geometry.repair import close_holes
 from SRDSLib.geometry.voxelise import voxelise, voxelise_at
+from SRDSLib.io.files import numbered_apart
 from SRDSLib.io.meshes import write_mesh
-from SRDSLib.io.names import numbered_apart
-from SRDSLib.io.output_folder import staged_folder
+from SRDSLib.io.output import staged_folder
 from SRDSLib.io.points import write_particles
 from SRDSLib.io.spharm import write_coef
 from SRDSLib.io.tables import write_table
 from SRDSLib.io.volumes import read_grid, write_label_map
-from SRDSLib.settings import EXPORTS
 from SRDSLib.workflows.results import ERROR, CaseResult, Results
 
 TABLE = "cases.csv"

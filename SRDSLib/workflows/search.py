@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.atomic import replacing
-from SRDSLib.io.code_file import load_codes
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.io.files import first_bytes
-from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.models.coding import Code, decode_shape
-from SRDSLib.models.model import Model
-from SRDSLib.models.search import (
+from SRDSLib.io.model_file import ModelInput, as_model, load_codes
+from SRDSLib.io.output import replacing
+from SRDSLib.model.coders import Code, decode_shape
+from SRDSLib.model.model import Model
+from SRDSLib.model.search import (
     Assignment,
     Neighbour,
     check_top,
@@ -21,9 +20,9 @@ from SRDSLib.models.search import (
     rank_codes,
     search_code,
 )
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.evaluate import fit_to_model
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.saving import write_rows
 from SRDSLib.workflows.sources import Input
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_DEFORMATIONS
+from SRDSLib.core.settings import DEFAULT_COUNT, Settings
+from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.surface import Array, Surface, lengths
 from SRDSLib.io.points import read_points
-from SRDSLib.limits import MAX_DEFORMATIONS
-from SRDSLib.settings import DEFAULT_COUNT, Settings
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.simulation.deformations import Deformation, Simulator
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
 from SRDSLib.workflows.results import CaseResult, Results
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Input, find_sources
 
 Points = str | Path | Array

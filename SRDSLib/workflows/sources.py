@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import Case
-from SRDSLib.io.cases import CaseFile, find_cases
-from SRDSLib.settings import Settings
+from SRDSLib.core.case import Case
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.io.discovery import CaseFile, find_cases
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from SRDSLib.models.model import Model
+from SRDSLib.model.model import Model
 from SRDSLib.workflows.results import Results
 
 _METHODS = {

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.models.baseline import PrincipalBaseline
-from SRDSLib.models.coding import decode_surfaces, encode_shape, nonzeros_by_axis
-from SRDSLib.models.model import Model
-from SRDSLib.settings import SWEEP_FOLDS, SWEEP_VALUES, SWEPT_BY_DEFAULT, Settings, option_name
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import SWEEP_FOLDS, SWEEP_VALUES, SWEPT_BY_DEFAULT, Settings, option_name
+from SRDSLib.model.coders import decode_surfaces, encode_shape, nonzeros_by_axis
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Failure, Runner
+from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.workflows.cohort import Cohort, correspond_to_model
 from SRDSLib.workflows.fit import Spheres, fit_cohort
 from SRDSLib.workflows.fitting import FittedCase, true_locators
@@ -25,7 +26,6 @@ from SRDSLib.workflows.held_out import (
     split_cohort,
 )
 from SRDSLib.workflows.members import require_some
-from SRDSLib.workflows.runner import Failure, Runner
 from SRDSLib.workflows.sources import Inputs, find_sources
 from SRDSLib.workflows.train import train_model
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.models.coding import decode_surfaces, encode_shape
-from SRDSLib.models.model import Model
-from SRDSLib.settings import Settings
+from SRDSLib.model.coders import decode_surfaces, encode_shape
+from SRDSLib.model.model import Model
 from SRDSLib.workflows.fitting import FittedCase, true_locators
 
 _DELTAS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.0)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.io.tables import read_groups
-from SRDSLib.models.model import Model, learn_model
-from SRDSLib.settings import Settings
+from SRDSLib.model.model import Model, learn_model
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.fit import Spheres, fit_cohort, measure_fits
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Inputs
 
 _NAMED = 5

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings, default_points
+from SRDSLib.core.surface import Surface
 from SRDSLib.harmonics.basis import at_degree
-from SRDSLib.models.model import Model
-from SRDSLib.settings import Settings, default_points
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cohort import Cohort, correspond, correspond_to_model
 from SRDSLib.workflows.evaluate import measure_codes
 from SRDSLib.workflows.fit import measure_fits
@@ -15,7 +16,6 @@ from SRDSLib.workflows.fitting import FittedCase, fit_members
 from SRDSLib.workflows.members import require_some
 from SRDSLib.workflows.outcome import Outcome
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Source
 from SRDSLib.workflows.train import train_model
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.models.baseline import PrincipalBaseline
-from SRDSLib.models.model import Model
-from SRDSLib.settings import MANY_SUBJECTS, VALIDATION_FOLDS, Settings
+from SRDSLib.core.settings import MANY_SUBJECTS, VALIDATION_FOLDS, Settings
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
+from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.fit import Spheres, fit_cohort, gather_results
 from SRDSLib.workflows.fitting import FittedCase, true_locators
@@ -23,7 +24,6 @@ from SRDSLib.workflows.held_out import (
 )
 from SRDSLib.workflows.measuring import coded_result
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import Inputs
 from SRDSLib.workflows.train import train_model
 

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import SRDSLib as srds
+from SRDSLib.core.surface import lengths
 from SRDSLib.correspondence.rigid import angles_between
 from SRDSLib.geometry.distance import SurfaceLocator
-from SRDSLib.geometry.surface import lengths
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.simulation.organs import kidney
 from SRDSLib.workflows.fit import fit_cohort

@@ -21,26 +21,26 @@ from vtkmodules.vtkCommonCore import vtkIdList, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkGenericCell, vtkStaticCellLocator
 from vtkmodules.vtkFiltersGeneral import vtkDistancePolyDataFilter
 
+from SRDSLib.core.batches import batches
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import lengths, unit
 from SRDSLib.correspondence.fit import fit_organ
 from SRDSLib.correspondence.learning import learn_template
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.polydata import to_polydata
-from SRDSLib.geometry.ragged import batches
 from SRDSLib.geometry.rays import cast_rays
-from SRDSLib.geometry.surface import lengths, unit
 from SRDSLib.harmonics.basis import (
     harmonic_count,
     harmonic_degrees,
     harmonic_orders,
     real_harmonics,
 )
-from SRDSLib.harmonics.series import angles
+from SRDSLib.harmonics.synthesis import angles
 from SRDSLib.harmonics.transform import HarmonicTransform
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.meshes import read_mesh
-from SRDSLib.settings import Settings
 
 DEGREE, POINTS = 20, 4002
 ORGANS = {

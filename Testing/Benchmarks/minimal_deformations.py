@@ -14,7 +14,7 @@ from real_cases import data_folder, hippocampi
 from spoon import fitted, posed_spoons, shifted_spoons, similarity_shares
 
 from SRDSLib import Runner, Settings, mode_quality, shape_modes
-from SRDSLib.report.curves import Panel, line_plots
+from SRDSLib.report.plots import Panel, line_plots
 from SRDSLib.workflows.fit import fit_cohort
 from SRDSLib.workflows.train import train_model
 

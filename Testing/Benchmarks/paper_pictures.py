@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 from paper_tables import MEASURES
 from PIL import Image
 
-from SRDSLib.report.curves import Panel, line_plots
-from SRDSLib.report.figures import box_plots
 from SRDSLib.report.maps import COLOURS, broadest_views, draw_surface
+from SRDSLib.report.plots import Panel, box_plots, line_plots
 
 _BOXES = {
     "stated": "Stated",

@@ -6,8 +6,8 @@ import numpy as np
 from paper_trials import RankedCodes, coded, harmonic, principal, subjects_of, within
 
 from SRDSLib import Runner, Settings
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.settings import SWEEP_VALUES
+from SRDSLib.core.settings import SWEEP_VALUES
+from SRDSLib.core.surface import Surface
 from SRDSLib.workflows.evaluate import fit_to_model
 from SRDSLib.workflows.fit import fit_cohort
 from SRDSLib.workflows.sweep import sweep_cohort

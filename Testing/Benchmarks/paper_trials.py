@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Array
-from SRDSLib.models.baseline import PrincipalBaseline
-from SRDSLib.models.coding import Code, decode_surfaces, encode_shape, nonzeros_by_axis
-from SRDSLib.models.tolerance import encode_within
+from SRDSLib.model.coders import Code, decode_surfaces, encode_shape, nonzeros_by_axis
+from SRDSLib.model.tolerance import encode_within
+from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.workflows.distances import keep_distances
 from SRDSLib.workflows.fitting import true_locators
 from SRDSLib.workflows.measuring import eof_percent

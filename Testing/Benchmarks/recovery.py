@@ -22,9 +22,9 @@ from real_cases import abdomen, ct_kidneys, data_folder, heartbeat, hippocampi
 from scipy.spatial.transform import Rotation
 
 from SRDSLib import Case, Recovery, Settings, Surface, simulate, train
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import unit
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import unit
 from SRDSLib.simulation.organs import kidney
 
 SIDES = {

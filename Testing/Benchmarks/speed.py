@@ -28,9 +28,9 @@ from real_cases import abdomen, data_folder, hippocampi, rescanned
 
 import SRDSLib as srds
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.volumes import write_label_map
-from SRDSLib.models.coding import encode_shape
+from SRDSLib.model.coders import encode_shape
 
 
 class Run(NamedTuple):

@@ -14,10 +14,10 @@ from matching import (
 )
 from solids import ball, torus
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.correspondence.template import Template
-from SRDSLib.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface, lengths
 
 SPHERE = icosphere(1002)
 # In another order, so that the mesh is not known for an icosphere and has to be mapped.

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from SRDSLib.core.surface import lengths, unit
 from SRDSLib.correspondence.cloud import Cloud
 from SRDSLib.correspondence.grid import grid
 from SRDSLib.correspondence.pairing import Pairing
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import lengths, unit
 from SRDSLib.harmonics.transform import icosphere_transform
 
 RADII = np.array([0.5, 1.4, 0.8])

@@ -3,10 +3,10 @@ import pytest
 from matching import as_labels, fit, learn, random_pose, shown, star, warped
 from scipy.spatial.transform import Rotation
 
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.correspondence.rigid import AXIS_TURNS, angles_between
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.similarity import Similarity
-from SRDSLib.geometry.surface import Surface, lengths
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
 

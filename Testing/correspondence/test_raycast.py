@@ -14,10 +14,10 @@ from matching import (
 )
 from solids import ball
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import lengths
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import lengths
 
 
 @pytest.fixture(scope="module")

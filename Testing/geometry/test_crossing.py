@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from solids import ball, below, hull, revolved, torus
 
-from SRDSLib.geometry.crossing import crossing_depth
+from SRDSLib.geometry.distance import crossing_depth
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from solids import ball, below, box, hull, joined, torus
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, lengths, unit
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
-from SRDSLib.geometry.surface import Surface, lengths, unit
 
 
 def to_triangles(point, corners):

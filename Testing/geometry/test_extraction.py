@@ -6,13 +6,12 @@ from input_files import GRID, SHAPE, assert_same_surface, assert_watertight, blo
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.case import Case
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.geometry.mask import Mask
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.regions import Regions, moved_origin
-from SRDSLib.settings import Settings
 
 LUMEN = blob(radii=(4.3, 6.2, 8.4))
 

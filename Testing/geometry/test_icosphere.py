@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from solids import ball, below, box, hull, joined, torus
 
+from SRDSLib.core.surface import Surface, lengths, unit
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.rays import cast_rays
-from SRDSLib.geometry.surface import Surface, lengths, unit
 
 
 def brute_force(surface, origin, directions):

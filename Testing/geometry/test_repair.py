@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from input_files import assert_same_surface, assert_watertight, egg, organ_of, together
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.polygons import triangulate, with_strips
-from SRDSLib.geometry.surface import Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface
+from SRDSLib.geometry.polydata import triangulate, with_strips
 
 EGG = egg()
 

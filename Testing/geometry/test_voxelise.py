@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from solids import ball, box, hull, joined, torus
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface, lengths
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.voxelise import voxelise, voxelise_at
 
 

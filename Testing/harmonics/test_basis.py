@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from SRDSLib.geometry.surface import unit
+from SRDSLib.core.surface import unit
 from SRDSLib.harmonics.basis import real_harmonics
 
 

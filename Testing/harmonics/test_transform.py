@@ -4,9 +4,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import lengths, unit
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import lengths, unit
 from SRDSLib.harmonics.basis import harmonic_count, harmonic_degrees, real_harmonics
 from SRDSLib.harmonics.transform import HarmonicTransform, icosphere_transform
 from SRDSLib.io.meshes import read_mesh

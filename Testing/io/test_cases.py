@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from input_files import assert_same_surface, blob, egg, organ_in, organ_of, save_image
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.cases import find_cases
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.io.discovery import find_cases
+from SRDSLib.io.files import case_name, numbered_apart, safe_name
 from SRDSLib.io.meshes import write_mesh
-from SRDSLib.io.names import case_name, numbered_apart, safe_name
-from SRDSLib.settings import Settings
 
 DEFAULTS = Settings()
 SEG = bytes(128) + b"DICM\x02\x00\x02\x00UI\x1c\x001.2.840.10008.5.1.4.1.1.66.4"

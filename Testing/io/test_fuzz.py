@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 from input_files import blob, egg, save_image, save_list_nrrd
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.meshes import write_mesh
 from SRDSLib.io.points import read_points
 from SRDSLib.io.spharm import write_coef
 from SRDSLib.io.tables import read_groups
-from SRDSLib.settings import Settings
 
 ROUNDS = int(os.environ.get("SRDS_FUZZ_ROUNDS", "100"))
 WORDS = (

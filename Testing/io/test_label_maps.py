@@ -11,12 +11,12 @@ from input_files import (
     save_list_nrrd,
 )
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.unpacking import unpacked
 from SRDSLib.io.volumes import read_mask
-from SRDSLib.settings import Settings
 
 BLOB, CORE = blob(), blob(radii=(4, 5, 6))
 CLEAN, CLEAN_CORE = organ_of(BLOB).surfaces[0], organ_of(CORE).surfaces[0]

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.io.output_folder import MANIFEST, staged_folder
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.io.output import MANIFEST, staged_folder
 
 
 def run(folder, files, inputs=()):

@@ -7,14 +7,14 @@ from input_files import assert_watertight, organ_in
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOLegacy import vtkPolyDataReader
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.surface import Surface
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.harmonics.basis import degree_of, real_harmonics
-from SRDSLib.io.cases import find_cases
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.meshes import read_mesh
 from SRDSLib.io.spharm import read_coef
 from SRDSLib.io.volumes import read_grid
-from SRDSLib.settings import Settings
 
 
 def test_every_file_of_other_programs_is_a_sound_organ(data):

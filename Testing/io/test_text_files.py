@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from input_files import egg
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import real_harmonics
 from SRDSLib.io.meshes import write_mesh

@@ -8,7 +8,8 @@ import SimpleITK as sitk
 from input_files import GRID, SHAPE, blob, organ_in, save_image
 from scipy.spatial.transform import Rotation
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.io.itk_images import image_matrix
 from SRDSLib.io.volumes import (
     read_displacement_field,
@@ -17,7 +18,6 @@ from SRDSLib.io.volumes import (
     write_displacement_field,
     write_label_map,
 )
-from SRDSLib.settings import Settings
 
 SUFFIXES = [".nrrd", ".nii", ".nii.gz", ".mha"]
 

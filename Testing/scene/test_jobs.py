@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from SRDSLib.parallel.pool import usable_cores
 from SRDSLib.scene.blobs import DEGREE
 from SRDSLib.scene.jobs import call
 from SRDSLib.scene.worker import Worker
-from SRDSLib.workflows.processes import usable_cores
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="lists processes with ps")
 

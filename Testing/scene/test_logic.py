@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.scene.blobs import CENTRE, DEGREE, add_model, add_sequence, blob, points_of, values_of
 from SRDSLib.scene.conversions import vtk_matrix

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from SRDSLib.geometry.mask import Mask
+from SRDSLib.core.case import Mask
+from SRDSLib.core.settings import Settings
 from SRDSLib.io.volumes import write_label_map
 from SRDSLib.scene.blobs import add_sequence, blob
 from SRDSLib.scene.disk import labels_on_disk
@@ -11,7 +12,6 @@ from SRDSLib.scene.inputs import grey_images, offers
 from SRDSLib.scene.nodes import file_under
 from SRDSLib.scene.roster import disk_input, make_roster
 from SRDSLib.scene.selection import CASES, WALLS, Selection
-from SRDSLib.settings import Settings
 
 LABELS = np.zeros((8, 8, 8), np.uint8)
 LABELS[2:6, 2:6, 1:4], LABELS[2:6, 2:6, 4:7] = 1, 2

@@ -8,7 +8,7 @@ import pytest
 import slicer
 
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.models.coding import decode_surfaces
+from SRDSLib.model.coders import decode_surfaces
 from SRDSLib.scene.blobs import DEGREE, blob, values_of
 from SRDSLib.scene.logic import SRDSLogic
 from SRDSLib.scene.nodes import find_output

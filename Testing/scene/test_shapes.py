@@ -6,11 +6,11 @@ import slicer
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonTransforms import vtkThinPlateSplineTransform
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.geometry.mask import Mask
 from SRDSLib.geometry.polydata import from_polydata
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.scene.blobs import add_model, blob, points_of
 from SRDSLib.scene.conversions import ras_polydata, vtk_matrix

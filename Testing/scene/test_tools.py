@@ -6,10 +6,10 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import SurfaceLocator
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.scene.blobs import DEGREE, blob, points_of
 from SRDSLib.scene.conversions import vtk_matrix
 from SRDSLib.scene.example import add_segmentation

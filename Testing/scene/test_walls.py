@@ -2,6 +2,7 @@
 
 import pytest
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.io.meshes import write_mesh
 from SRDSLib.scene.blobs import add_model, blob
@@ -9,7 +10,6 @@ from SRDSLib.scene.example import add_segmentation
 from SRDSLib.scene.nodes import file_under
 from SRDSLib.scene.roster import disk_input, make_roster
 from SRDSLib.scene.selection import ORGAN, WALLS, Selection
-from SRDSLib.settings import Settings
 
 
 def load(scene, pattern, scale=1.0, numbers=(0, 1, 2), folder=""):

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from self_crossing import crossed_faces
 
+from SRDSLib.core.surface import Surface
+from SRDSLib.elasticity.collisions import Inspector, NearFaces
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.simulation.deformations import simulate
-from SRDSLib.simulation.near_faces import NearFaces
 from SRDSLib.simulation.settings import SimulationSettings
-from SRDSLib.simulation.soundness import Inspector
 
 
 def scroll():

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from self_crossing import crossed_faces
 
-from SRDSLib.errors import SRDSError
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface, lengths
 from SRDSLib.simulation.deformations import Simulator, simulate
 from SRDSLib.simulation.organs import bladder, kidney, pear
 from SRDSLib.simulation.settings import KINDS, SimulationSettings

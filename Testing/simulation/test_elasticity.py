@@ -6,13 +6,12 @@ from scipy.optimize import brentq
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from SRDSLib.core.surface import Surface, lengths
+from SRDSLib.elasticity.collisions import Inspector
+from SRDSLib.elasticity.equilibrium import Loading
+from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.solid import Solid, peak_strain
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface, lengths
-from SRDSLib.simulation.equilibrium import Loading
-from SRDSLib.simulation.grid import Grid
-from SRDSLib.simulation.material import peak_strain
-from SRDSLib.simulation.solid import Solid
-from SRDSLib.simulation.soundness import Inspector
 
 
 def thick_sphere_error(poisson, cells, inner=15.0, outer=30.0):

@@ -1,10 +1,10 @@
 import pytest
 
-from SRDSLib.geometry.crossing import crossing_depth
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import lengths
+from SRDSLib.geometry.distance import crossing_depth
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.surface import lengths
-from SRDSLib.io.cases import find_cases
-from SRDSLib.settings import Settings
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.simulation.deformations import simulate
 
 

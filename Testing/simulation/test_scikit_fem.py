@@ -5,11 +5,11 @@ import pytest
 from scipy.sparse import bmat
 from scipy.sparse.linalg import splu
 
-from SRDSLib.geometry.surface import Surface, lengths
-from SRDSLib.simulation.equilibrium import Loading
-from SRDSLib.simulation.grid import Grid
-from SRDSLib.simulation.solid import Solid
-from SRDSLib.simulation.soundness import Inspector
+from SRDSLib.core.surface import Surface, lengths
+from SRDSLib.elasticity.collisions import Inspector
+from SRDSLib.elasticity.equilibrium import Loading
+from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.solid import Solid
 
 skfem = pytest.importorskip("skfem")
 helpers = pytest.importorskip("skfem.helpers")

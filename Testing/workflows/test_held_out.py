@@ -5,7 +5,7 @@ import pytest
 from spoon import OPTIONS, fitted, posed_spoons, spoon, spoon_case
 
 from SRDSLib import Case, SRDSError, Surface, cross_validate, evaluate, sweep, train
-from SRDSLib.models.baseline import PrincipalBaseline
+from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.workflows.held_out import split_cohort
 from SRDSLib.workflows.sweep import sweep_cohort
 from SRDSLib.workflows.validation import cross_validate_cohort

@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 from solids import ball, torus
 
 import SRDSLib as srds
+from SRDSLib.core.surface import lengths
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import lengths
 from SRDSLib.harmonics.basis import harmonic_count, real_harmonics
 
 

@@ -4,7 +4,7 @@ from real_cases import abdomen, cut_short
 from spoon import OPTIONS, fitted, posed_spoons, spoon_case
 
 from SRDSLib import Case, Surface, evaluate, train
-from SRDSLib.models.novelty import Novelty
+from SRDSLib.statistics.novelty import Novelty
 from SRDSLib.workflows.train import train_model
 
 

@@ -7,8 +7,8 @@ from solids import ball
 from spoon import OPTIONS, posed_spoons, spoon_case
 
 from SRDSLib import Case, SRDSError, Surface, classify, evaluate, similar, summarise, train
+from SRDSLib.core.similarity import umeyama
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.geometry.similarity import umeyama
 
 
 @pytest.fixture(scope="module")

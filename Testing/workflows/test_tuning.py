@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from SRDSLib.geometry.case import ONLY_LAYER, Case
+from SRDSLib.core.case import ONLY_LAYER, Case
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.settings import Settings
+from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.evaluate import evaluate
 from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.runner import Runner
 from SRDSLib.workflows.sources import find_sources
 from SRDSLib.workflows.train import train
 from SRDSLib.workflows.tuning import Plan, Tuning, needs_fitting

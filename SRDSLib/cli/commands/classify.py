@@ -21,10 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from SRDSLib.cli.running import running_to_file
-    from SRDSLib.cli.studies import conclude_study, is_table
+    from SRDSLib.cli.running import conclude_study, is_table, running_to_file
     from SRDSLib.io.model_file import load_model
-    from SRDSLib.models.search import Assignment
+    from SRDSLib.model.search import Assignment
     from SRDSLib.workflows.search import classify, columns_of, save_findings
     from SRDSLib.workflows.summary import describe_groups
 

@@ -9,7 +9,7 @@ example:
 from argparse import ArgumentParser, Namespace
 
 from SRDSLib.cli import options
-from SRDSLib.settings import MANY_SUBJECTS, VALIDATION_FOLDS
+from SRDSLib.core.settings import MANY_SUBJECTS, VALIDATION_FOLDS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from SRDSLib.cli.running import conclude, folder_options, running_to_folder
-    from SRDSLib.report.study_saving import save_validation
+    from SRDSLib.report.saving import save_validation
     from SRDSLib.workflows.saving import TABLE
     from SRDSLib.workflows.validation import FOLDS_TABLE, cross_validate
 

@@ -19,8 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from SRDSLib.cli.running import conclude, is_archive, running_to_file
-    from SRDSLib.io.code_file import save_codes
-    from SRDSLib.io.model_file import load_model
+    from SRDSLib.io.model_file import load_model, save_codes
     from SRDSLib.workflows.evaluate import evaluate
 
     model = load_model(arguments.model)

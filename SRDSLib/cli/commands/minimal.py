@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from SRDSLib.cli.running import named_inputs
-    from SRDSLib.io.output_folder import check_folder
+    from SRDSLib.io.output import check_folder
     from SRDSLib.workflows.minimal import FILES, minimal, save_minimal, summarise_minimal
 
     check_folder(arguments.output, FILES, named_inputs(arguments))

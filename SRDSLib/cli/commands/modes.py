@@ -7,7 +7,7 @@ example:
 from argparse import ArgumentParser, Namespace
 
 from SRDSLib.cli import options
-from SRDSLib.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
+from SRDSLib.core.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,10 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from SRDSLib.cli.running import folder_options, running_to_folder
-    from SRDSLib.cli.studies import conclude_study
+    from SRDSLib.cli.running import conclude_study, folder_options, running_to_folder
     from SRDSLib.io.model_file import load_model
-    from SRDSLib.report.study_saving import save_modes
+    from SRDSLib.report.saving import save_modes
     from SRDSLib.workflows.modes import MODES_TABLE, modes
 
     model = load_model(arguments.model)

@@ -35,10 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from SRDSLib.cli.running import running_to_file
-    from SRDSLib.cli.studies import conclude_study, is_table, shortened
+    from SRDSLib.cli.running import conclude_study, is_table, running_to_file, shortened
     from SRDSLib.io.model_file import load_model
-    from SRDSLib.models.search import Neighbour
+    from SRDSLib.model.search import Neighbour
     from SRDSLib.workflows.search import columns_of, save_findings, similar
 
     model = load_model(arguments.model)

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from SRDSLib.cli import options
-from SRDSLib.settings import DEFAULT_COUNT, PARAMETERS
+from SRDSLib.core.settings import DEFAULT_COUNT, PARAMETERS
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
 
 

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from SRDSLib.cli import options
-from SRDSLib.settings import PARAMETERS, SWEEP_FOLDS, SWEEP_VALUES, SWEPT_BY_DEFAULT
+from SRDSLib.core.settings import PARAMETERS, SWEEP_FOLDS, SWEEP_VALUES, SWEPT_BY_DEFAULT
 
 _NAMES = ", ".join(SWEEP_VALUES).replace("_", "-")
 
@@ -45,9 +45,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from SRDSLib.cli.running import named_inputs, running_to_folder
-    from SRDSLib.cli.studies import conclude_study
-    from SRDSLib.report.study_saving import save_sweep
+    from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder
+    from SRDSLib.report.saving import save_sweep
     from SRDSLib.workflows.sweep import SWEEP_TABLE, sweep
 
     vary: dict[str, list[float]] = {}

@@ -8,11 +8,9 @@ import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array
-from SRDSLib.models.minimal import MinimalDeformation
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Array, swap_ras_lps
 from SRDSLib.scene.conversions import from_corner, matrix_from, swapped_transform, vtk_matrix
 from SRDSLib.scene.jobs import Job, call
 from SRDSLib.scene.labels import labels_of
@@ -20,6 +18,7 @@ from SRDSLib.scene.nodes import output
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.shapes import Shape
 from SRDSLib.scene.tools import tasks
+from SRDSLib.statistics.minimal import MinimalDeformation
 
 _GRID = "vtkOrientedGridTransform"
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from SRDSLib.models.modes import ShapeModes
+from SRDSLib.model.modes import ShapeModes
 from SRDSLib.scene.maps import Scale, clear_stage, colour, draw_layers
 from SRDSLib.workflows.modes import mode_case
 from SRDSLib.workflows.outcome import scale_top

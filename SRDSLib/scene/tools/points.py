@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Array, Surface
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.scene.shapes import Shape
 
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.coordinates import swap_ras_lps
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.models.model import Model
-from SRDSLib.models.recovery.fitting import Recovered
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.surface import Surface, swap_ras_lps
+from SRDSLib.model.model import Model
+from SRDSLib.recovery.fitting import Recovered
 from SRDSLib.scene.jobs import Job, call
 from SRDSLib.scene.maps import Scale, clear_stage, colour, draw_layers, flag_outlines, layer_nodes
 from SRDSLib.scene.session import Session

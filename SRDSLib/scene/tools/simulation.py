@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.scene.entries import Entry
 from SRDSLib.scene.inputs import Input
 from SRDSLib.scene.jobs import Job, call
@@ -13,7 +14,6 @@ from SRDSLib.scene.selection import ORGAN, WALLS, Selection
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.tools import tasks
 from SRDSLib.scene.views import look_at
-from SRDSLib.settings import Settings
 from SRDSLib.workflows.outcome import scale_top
 from SRDSLib.workflows.results import Results
 

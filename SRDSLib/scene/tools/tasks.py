@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.errors import SRDSError
-from SRDSLib.geometry.mask import Mask
-from SRDSLib.geometry.surface import Array, Surface
-from SRDSLib.models.minimal import MinimalDeformation, minimal_deformation
-from SRDSLib.models.model import Model
-from SRDSLib.models.recovery.fitting import Recovered, Recovery
-from SRDSLib.models.search import Assignment, Neighbour, classify_codes, rank_codes
+from SRDSLib.core.case import Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.model.model import Model
+from SRDSLib.model.search import Assignment, Neighbour, classify_codes, rank_codes
+from SRDSLib.recovery.fitting import Recovered, Recovery
 from SRDSLib.scene.service import Workspace
 from SRDSLib.scene.tasks import stages
-from SRDSLib.settings import Settings
+from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.modes import ModeStudy, modes
 from SRDSLib.workflows.recover import recovered_result
 from SRDSLib.workflows.results import CaseResult, Results

@@ -6,8 +6,8 @@ import numpy as np
 import qt
 import slicer
 
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.scene.blobs import blob, points_of, values_of
 from SRDSLib.scene.example import add_segmentation, add_volume

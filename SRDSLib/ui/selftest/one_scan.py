@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from SRDSLib.geometry.surface import lengths
+from SRDSLib.core.surface import lengths
 from SRDSLib.scene.blobs import blob, points_of
 from SRDSLib.scene.nodes import browser_of
 from SRDSLib.ui.selftest.user import User

@@ -3,14 +3,14 @@
 import numpy as np
 import slicer
 
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.scene.blobs import DEGREE, add_model, add_sequence, blob, points_of
 from SRDSLib.scene.conversions import vtk_matrix
 from SRDSLib.scene.example import add_volume
 from SRDSLib.scene.nodes import browser_of
-from SRDSLib.simulation.scan import made_up_scan
+from SRDSLib.simulation.organs import made_up_scan
 from SRDSLib.ui.selftest.user import User
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import qt
 import slicer
 
-from SRDSLib.io.code_file import load_codes
-from SRDSLib.io.model_file import load_model
+from SRDSLib.io.model_file import load_codes, load_model
 from SRDSLib.scene.blobs import points_of, values_of
 from SRDSLib.ui.selftest.user import User
 

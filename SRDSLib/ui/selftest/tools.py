@@ -3,8 +3,8 @@
 import numpy as np
 import slicer
 
+from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import SurfaceLocator
-from SRDSLib.geometry.surface import Surface
 from SRDSLib.scene.blobs import add_model, blob, points_of, values_of
 from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.modes import ModesTool

@@ -2,8 +2,8 @@
 
 import qt
 
-from SRDSLib.models.minimal import MinimalDeformation
 from SRDSLib.scene.tools.minimal import split_transform
+from SRDSLib.statistics.minimal import MinimalDeformation
 from SRDSLib.ui.tools.tool import Tool
 from SRDSLib.ui.widgets import node_box, say, tip
 from SRDSLib.workflows.minimal import summarise_minimal

@@ -2,12 +2,12 @@
 
 import ctk
 
-from SRDSLib.report.study_saving import save_modes
+from SRDSLib.core.settings import DEFAULT_MODES
+from SRDSLib.report.saving import save_modes
 from SRDSLib.scene.scans import show_labels
 from SRDSLib.scene.tools import tasks
 from SRDSLib.scene.tools.modes import FARTHEST, draw_modes
 from SRDSLib.scene.views import look_at
-from SRDSLib.settings import DEFAULT_MODES
 from SRDSLib.ui.tools.tool import Tool
 from SRDSLib.ui.widgets import quietly, say, tip
 from SRDSLib.workflows.modes import ModeStudy

@@ -4,8 +4,8 @@ import time
 
 import qt
 
-from SRDSLib.geometry.surface import Surface
-from SRDSLib.parameters import Parameter
+from SRDSLib.core.settings import Parameter
+from SRDSLib.core.surface import Surface
 from SRDSLib.scene.tools.recovery import Follower
 from SRDSLib.scene.views import look_at
 from SRDSLib.ui.controls import Control

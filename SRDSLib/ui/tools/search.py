@@ -1,6 +1,6 @@
 """The tables of "Similar cases" and "Groups"."""
 
-from SRDSLib.models.search import Assignment, Neighbour
+from SRDSLib.model.search import Assignment, Neighbour
 from SRDSLib.scene.tools import tasks
 from SRDSLib.ui.tools.tool import RunTool
 from SRDSLib.ui.widgets import cell, fill, say

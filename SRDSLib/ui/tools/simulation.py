@@ -5,12 +5,11 @@ from typing import Any
 
 import qt
 
-from SRDSLib.limits import MAX_DEFORMATIONS
-from SRDSLib.parameters import Parameter
+from SRDSLib.core.limits import MAX_DEFORMATIONS
+from SRDSLib.core.settings import DEFAULT_COUNT, Parameter, Settings
 from SRDSLib.scene.entries import Entry
 from SRDSLib.scene.tools.points import world_points
 from SRDSLib.scene.tools.simulation import is_real, simulate
-from SRDSLib.settings import DEFAULT_COUNT, Settings
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
 from SRDSLib.ui.controls import Control
 from SRDSLib.ui.tools.points import PointsChooser

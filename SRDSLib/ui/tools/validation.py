@@ -2,10 +2,10 @@
 
 import qt
 
-from SRDSLib.report.study_saving import save_sweep, save_validation
+from SRDSLib.core.settings import PARAMETERS, SWEEP_VALUES
+from SRDSLib.report.saving import save_sweep, save_validation
 from SRDSLib.scene.tools import tasks
 from SRDSLib.scene.wording import in_panel_words
-from SRDSLib.settings import PARAMETERS, SWEEP_VALUES
 from SRDSLib.ui.chart import Chart
 from SRDSLib.ui.tools.tool import RunTool
 from SRDSLib.ui.widgets import cell, fill, say, tip

@@ -1,0 +1,1 @@
+"""Settings, errors and the plain values that every package shares."""

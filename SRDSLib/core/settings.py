@@ -1,0 +1,326 @@
+"""Every parameter, with its default, range and help: the command and the module both read these."""
+
+import math
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.limits import MAX_DEGREE, MAX_POINTS
+
+Stage = Literal["simulate", "extract", "fit", "train", "code"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """How to show and check one setting. `stage` is the first step that a change redoes."""
+
+    title: str
+    help: str
+    stage: Stage
+    kind: type = str
+    unit: str = ""
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+
+    def option(self, name: str) -> str:
+        """The command's spelling of the setting called `name`."""
+        singular = name.removesuffix("s") if self.kind is tuple else name
+        return "--" + singular.replace("_", "-")
+
+
+def setting(default: Any, *description: Any, **details: Any) -> Any:
+    """A dataclass field that carries a `Parameter`."""
+    return field(default=default, metadata={"parameter": Parameter(*description, **details)})
+
+
+def parameters_of(settings_class: Any) -> dict[str, Parameter]:
+    """The description of each field, by name."""
+    return {entry.name: entry.metadata["parameter"] for entry in fields(settings_class)}
+
+
+def check_ranges(settings: Any) -> None:
+    """Raise `SRDSError` for the first value that its `Parameter` does not allow."""
+    for entry in fields(settings):
+        value = getattr(settings, entry.name)
+        if isinstance(value, Real) and not isinstance(value, bool):
+            # A loop over a NumPy array gives numbers that JSON cannot store.
+            value = int(value) if isinstance(value, Integral) else float(value)
+            object.__setattr__(settings, entry.name, value)
+        if value is not None or entry.default is not None:
+            _check(entry.name, value, entry.metadata["parameter"])
+
+
+def _check(name: str, value: Any, parameter: Parameter) -> None:
+    if parameter.kind in (tuple, bool) or value in parameter.choices:
+        return
+    allowed = list(parameter.choices)
+    if parameter.limits:
+        low, high = parameter.limits
+        whole = parameter.kind is int
+        if isinstance(value, int if whole else (int, float)) and low <= value <= high:
+            return
+        allowed.append(f"a {'whole ' * whole}number from {low:g} to {high:g}")
+    raise SRDSError(f"{parameter.option(name)} cannot be {value!r}. Use {' or '.join(allowed)}.")
+
+
+STAGES: tuple[Stage, ...] = ("extract", "fit", "train", "code")
+EXPORTS = ("vtk", "stl", "ply", "obj", "coef", "particles", "labels")
+DEFAULT_COUNT = 30  # simulated deformations
+DEFAULT_MODES, DEFAULT_DEVIATIONS = 5, 2.0  # the meshes that `modes` writes
+MANY_SUBJECTS, VALIDATION_FOLDS, SWEEP_FOLDS = 20, 10, 5
+SWEPT_BY_DEFAULT = ("epsilon", "delta", "nonzeros")
+SWEEP_VALUES: dict[str, tuple[float, ...]] = {  # epsilon's and delta's ranges hold the paper's
+    "epsilon": (0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.02, 0.05),
+    "eta": (0.005, 0.01, 0.02, 0.05, 0.1),
+    "max_atoms": (5, 10, 20, 50, 100),
+    "delta": (0.0, 0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.08, 0.1),
+    "nonzeros": (5, 10, 20, 50, 100, 200),
+}
+POINTS_PER_HARMONIC = 9  # 4002 points at degree 20, as in the paper
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters of a run. A value out of range raises `SRDSError`."""
+
+    labels: tuple[str, ...] = setting(
+        (), "Labels", "Label values or segment names, joined into one organ.", "extract", tuple
+    )
+    layers: tuple[tuple[str, tuple[str, ...]], ...] = setting(
+        (), "Layers", "A name and labels for each wall of an organ with several.", "extract", tuple
+    )
+    hollow: bool = setting(
+        False,
+        "Hollow organ",
+        "The label is a wall: take its inner and outer surfaces as two layers.",
+        "extract",
+        bool,
+    )
+    piece: str = setting(
+        "only",
+        "Piece",
+        "Which piece to take where a label has several of like size; 'only' refuses such a label. "
+        "Left and right are the patient's.",
+        "extract",
+        choices=("only", "largest", "left", "right"),
+    )
+    threshold: float | None = setting(
+        None,
+        "Threshold",
+        "For a probability map: voxels at or above this are the organ. Raising it shrinks it.",
+        "extract",
+        float,
+        limits=(-1e9, 1e9),
+    )
+    mesh_space: str = setting(
+        "LPS",
+        "Untagged meshes",
+        "The coordinates of a mesh file that does not say which it uses.",
+        "extract",
+        choices=("LPS", "RAS"),
+    )
+    degree: int | Literal["auto"] = setting(
+        20,
+        "Degree",
+        "The highest harmonic degree, L. Raising it follows finer detail and takes longer; "
+        "'auto' raises it until the tolerance is met.",
+        "fit",
+        int,
+        limits=(1, MAX_DEGREE),
+        choices=("auto",),
+    )
+    points: int | None = setting(
+        None,
+        "Points",
+        "Vertices on each surface, of the form 10 n^2 + 2: 4002 up to degree 20, and more above "
+        "it unless set. Raising it gives a finer mesh and takes longer.",
+        "fit",
+        int,
+        limits=(12, MAX_POINTS),
+    )
+    method: str = setting(
+        "auto",
+        "Correspondence",
+        "How the same place is found on every case: 'raycast' for star-shaped organs, 'map' for "
+        "any organ, 'given' for meshes that already share their vertices.",
+        "fit",
+        choices=("auto", "raycast", "map", "given"),
+    )
+    mirror: bool = setting(
+        False,
+        "Mirror sides",
+        "Let left and right organs share a model. Results return to their own side.",
+        "fit",
+        bool,
+    )
+    smooth: int | None = setting(
+        None,
+        "Smoothing degree",
+        "Smooth rough segmentations by dropping the harmonics above this degree. Raising it "
+        "smooths less.",
+        "fit",
+        int,
+        limits=(1, MAX_DEGREE),
+    )
+    align: str = setting(
+        "similarity",
+        "Alignment",
+        "What is taken out of the shapes before learning, and kept as pose: position, turn and "
+        "size; position and turn; or nothing.",
+        "train",
+        choices=("similarity", "rigid", "none"),
+    )
+    epsilon: float = setting(
+        0.005,
+        "Epsilon",
+        "The residual at which a subspace stops growing. Raising it gives smaller subspaces and "
+        "larger errors.",
+        "train",
+        float,
+        "of a shape's length",
+        (0.0, 0.5),
+    )
+    eta: float = setting(
+        0.01,
+        "Eta",
+        "The residual within which a shape joins a subspace. Raising it gives fewer subspaces.",
+        "train",
+        float,
+        "of a shape's length",
+        (0.0, 0.5),
+    )
+    max_atoms: int = setting(
+        50,
+        "Most atoms",
+        "The most atoms in a subspace. Raising it gives longer codes and smaller errors.",
+        "train",
+        int,
+        "atoms",
+        (1, 2000),
+    )
+    delta: float = setting(
+        0.005,
+        "Delta",
+        "Entries of a code below this are dropped. Raising it gives fewer numbers and larger "
+        "errors.",
+        "code",
+        float,
+        "of a shape's length",
+        (0.0, 0.5),
+    )
+    coder: str | None = setting(
+        None,
+        "Coder",
+        "The paper's 'best', 'first' and 'repursuit', or 'ranked'. It is 'best' unless a number "
+        "of non-zeros or a tolerance is set, and then 'ranked'.",
+        "code",
+        choices=("best", "first", "repursuit", "ranked"),
+    )
+    nonzeros: int | None = setting(
+        None,
+        "Non-zeros",
+        "The most numbers in a code. Raising it gives smaller errors.",
+        "code",
+        int,
+        "numbers",
+        (0, 1_000_000),
+    )
+    tolerance: float | None = setting(
+        None,
+        "Tolerance",
+        "Every point must lie within this distance of the segmentation's surface, both ways. "
+        "Raising it gives shorter codes.",
+        "code",
+        float,
+        "mm",
+        (0.01, 1000.0),
+    )
+
+    def __post_init__(self) -> None:
+        # Lists and integer labels arrive from JSON and from scripts.
+        layers = self.layers.items() if isinstance(self.layers, dict) else self.layers
+        object.__setattr__(self, "labels", _as_labels(self.labels))
+        object.__setattr__(self, "layers", tuple((str(n), _as_labels(v)) for n, v in layers))
+        check_ranges(self)
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.layers and (self.labels or self.hollow):
+            raise SRDSError(
+                "--layer names the labels of each wall: leave out --label and --hollow."
+            )
+        if len({name.casefold() for name, _ in self.layers}) < len(self.layers):
+            raise SRDSError("Two layers have the same name. Give each --layer its own.")
+        if self.mirror and self.align == "none":
+            raise SRDSError(
+                "--mirror is kept in the pose, so it needs --align rigid or similarity."
+            )
+        if self.degree == "auto" and self.smooth is not None:
+            raise SRDSError("--smooth drops the degrees that --degree auto adds. Use only one.")
+        if self.degree == "auto" and self.tolerance is None:
+            raise SRDSError("--degree auto needs to know when to stop. Add --tolerance MM.")
+        if self.points is not None:
+            lower, upper = (10 * n * n + 2 for n in _frequencies_around(self.points))
+            if self.points not in (lower, upper):
+                raise SRDSError(
+                    f"--points must be 10 n^2 + 2, and {self.points} is not. "
+                    f"Use {lower} or {upper}."
+                )
+            if self.degree != "auto" and self.points < 2 * (self.degree + 1) ** 2:
+                raise SRDSError(
+                    f"{self.points} points are too few for degree {self.degree}. "
+                    f"Lower the degree, or use --points {default_points(self.degree)}."
+                )
+
+    @property
+    def chosen_coder(self) -> str:
+        """The coder that these settings imply."""
+        limited = self.nonzeros is not None or self.tolerance is not None
+        return self.coder or ("ranked" if limited else "best")
+
+    def points_for(self, degree: int) -> int:
+        """The number of vertices on a surface of this degree."""
+        return self.points or default_points(degree)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values for JSON; `Settings(**values)` takes them back."""
+        return asdict(self)
+
+    def first_changed_stage(self, other: "Settings") -> Stage | None:
+        """The earliest step whose result differs under the other settings."""
+        changed = {
+            parameter.stage
+            for name, parameter in PARAMETERS.items()
+            if getattr(self, name) != getattr(other, name)
+        }
+        if self.degree == "auto" and self.tolerance != other.tolerance:
+            changed.add("fit")
+        return next((stage for stage in STAGES if stage in changed), None)
+
+
+PARAMETERS = parameters_of(Settings)
+
+
+def default_points(degree: int) -> int:
+    """The smallest icosphere that samples this degree well, and never fewer than 4002 points."""
+    _, frequency = _frequencies_around(POINTS_PER_HARMONIC * (degree + 1) ** 2)
+    return 10 * max(frequency, 20) ** 2 + 2
+
+
+def option_name(name: str) -> str:
+    """The command's spelling of a setting."""
+    return PARAMETERS[name].option(name)
+
+
+def _frequencies_around(points: int) -> tuple[int, int]:
+    frequency = math.sqrt((points - 2) / 10)
+    return math.floor(frequency), math.ceil(frequency)
+
+
+def _as_labels(labels: Any) -> tuple[str, ...]:
+    if isinstance(labels, str):
+        labels = labels.split(",")
+    elif not hasattr(labels, "__iter__"):
+        labels = [labels]
+    return tuple(text for label in labels if (text := str(label).strip()))

@@ -1,0 +1,242 @@
+"""From the files, folders and cohort tables that a user names to cases."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from SRDSLib.core.case import ONLY_LAYER
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.io.case_file import CaseFile, is_mesh
+from SRDSLib.io.dicom import dicom_refusal, is_dicom
+from SRDSLib.io.files import (
+    CASE_SUFFIXES,
+    MESH_SUFFIXES,
+    TABLE_SUFFIXES,
+    looks_like_case,
+    names_apart,
+    numbered_apart,
+    read_text,
+    reading,
+    safe_name,
+    suffix_of,
+)
+from SRDSLib.io.sidecars import header_file
+from SRDSLib.io.tables import Table, column_key, find_table, one_spelling
+from SRDSLib.io.volumes import open_volume
+
+__all__ = ["CaseFile", "find_cases", "safe_name"]
+
+
+def find_cases(inputs: Sequence[str | Path], settings: Settings) -> list[CaseFile]:
+    """The cases in some files, folders and cohort tables, sorted by name.
+
+    Only headers are read. A file that is missing or unreadable is a case whose `read` says so.
+    """
+    listed: list[CaseFile] = []
+    loose: list[CaseFile] = []
+    barren: list[CaseFile] = []
+    for path in sorted({_absolute(Path(name)) for name in inputs}):
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            files, problem = _folder_files(path)
+            loose += [CaseFile("", (file,)) for file in files]
+            barren += [CaseFile("", (path,), problem=problem)] * bool(problem)
+        elif suffix_of(path) in TABLE_SUFFIXES:
+            listed += _table_cases(path)
+        elif suffix_of(path) in (".xlsx", ".xls", ".ods"):
+            raise SRDSError(f"{path}: a cohort table is CSV. Save the sheet as 'CSV UTF-8'.")
+        else:
+            loose.append(CaseFile("", (header_file(path),)))
+    if not listed and not loose:
+        raise SRDSError(
+            barren[0].problem if barren else "No case was given. Name a file or folder."
+        )
+    listed = list(dict.fromkeys(listed))
+    loose = _distinct([*loose, *barren], listed)
+    names = names_apart([case.paths[0] for case in loose])
+    cases = listed + [replace(case, name=name) for case, name in zip(loose, names, strict=True)]
+    cases = [frame for case in cases for frame in _frames(case)]
+    names = numbered_apart([case.name for case in cases])
+    cases = [replace(case, name=name) for case, name in zip(cases, names, strict=True)]
+    return sorted(cases, key=lambda case: case.name)
+
+
+def _absolute(path: Path) -> Path:
+    """A link keeps its own name, because a data store's files are often links to hashes."""
+    return Path(os.path.realpath(path.parent), path.name) if ".." in path.parts else path.absolute()
+
+
+def _folder_files(folder: Path) -> tuple[list[Path], str]:
+    """The cases' files directly in a folder, and what is wrong with it if anything."""
+    try:
+        entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
+        files = [p for p in entries if not p.is_dir()]
+        cases = [header_file(p) for p in files if looks_like_case(p)]
+        suspects = [p for p in cases if suffix_of(p) == ".dcm"] if cases else files[:20]
+        dicom = next((p for p in suspects if p.is_file() and is_dicom(p)), None)
+        if dicom:
+            return [p for p in cases if p not in suspects], f"{dicom}: {dicom_refusal(dicom)}"
+    except OSError as error:
+        return [], f"{folder}: it cannot be read ({error.strerror}). Check its permissions."
+    if cases:
+        return cases, ""
+    inside = [p.name for p in entries if p not in files or suffix_of(p) == ".csv"]
+    cure = f"Name what is in it, such as {folder / inside[0]}." if inside else "Check the path."
+    return [], f"{folder}: the folder has no label maps or meshes directly in it. {cure}"
+
+
+def _table_cases(table: Path) -> list[CaseFile]:
+    cases = []
+    for row in read_cohort(table):
+        empty = [layer for layer, path in row.files.items() if path is None]
+        problem = f"{table}: the row of {row.name} lacks a path. Fill it in." if empty else ""
+        paths = tuple(header_file(path or table) for path in row.files.values())
+        details = (row.subject, row.group, row.side, problem)
+        cases.append(CaseFile(row.name, paths, tuple(row.files), 0, *details))
+    return cases
+
+
+def _distinct(loose: Sequence[CaseFile], listed: Sequence[CaseFile]) -> list[CaseFile]:
+    """Each file once, however it was reached, and not at all if a table names it."""
+    seen = {_identity(path) for case in listed for path in case.paths}
+    cases = []
+    for case in sorted(loose, key=lambda case: case.paths):
+        if (identity := _identity(case.paths[0])) not in seen:
+            seen.add(identity)
+            cases.append(case)
+    return cases
+
+
+def _identity(path: Path) -> tuple[str, str]:
+    """A link that the user gave another name is another case."""
+    return os.path.normcase(os.path.realpath(path)), path.name.casefold()
+
+
+def _frames(case: CaseFile) -> list[CaseFile]:
+    """The case, or one for each frame of its images."""
+    if case.problem:
+        return [case]
+    try:
+        counts = {_frame_count(path) for path in case.paths}
+    except SRDSError:
+        return [case]  # `read` reports it
+    if len(counts) > 1:
+        problem = f"{case.name}: its layers have different numbers of frames. Check the files."
+        return [replace(case, problem=problem)]
+    if (count := counts.pop()) == 1:
+        return [case]
+    digits, subject = max(len(str(count - 1)), 3), case.subject or case.name
+    return [
+        replace(case, name=f"{case.name}_{frame:0{digits}}", frame=frame, subject=subject)
+        for frame in range(count)
+    ]
+
+
+def _frame_count(path: Path) -> int:
+    if is_mesh(path):
+        return 1
+    with reading(path):
+        return open_volume(path).frames
+
+
+_SIDES = {"": "", "l": "left", "left": "left", "r": "right", "right": "right"}
+_NOT_LAYERS = ("case", "subject", "group", "side", "note", "notes", "comment", "comments")
+_SCANS = ("image", "scan", "mri", "ct")
+
+
+@dataclass(frozen=True)
+class CohortRow:
+    """`files` has a path for each layer, or None where the cell is empty."""
+
+    name: str
+    files: dict[str, Path | None]
+    subject: str
+    group: str
+    side: str
+
+
+def read_cohort(path: Path) -> list[CohortRow]:
+    """The table's cases. Relative paths are from the table's folder."""
+    with reading(path):
+        table = find_table(read_text(path), ("case",))
+        if table is None:
+            raise SRDSError(
+                "a cohort table needs a header row with the column case, and a column of paths "
+                "for each layer."
+            )
+        layers = _layer_columns(table)
+        details = (table.column("case"), table.column("subject"), table.column("side"))
+        groups = one_spelling(table.column("group"))
+        rows: dict[str, CohortRow] = {}
+        for (line, cells), name, subject, side, group in zip(
+            table.rows, *details, groups, strict=True
+        ):
+            if _is_remark(cells, layers):
+                continue
+            if not name:
+                raise SRDSError(f"line {line} has no name in the column case. Give it one.")
+            if side.casefold() not in _SIDES:
+                raise SRDSError(f"line {line} has the side {side!r}. Write left or right.")
+            files = {layer: _located(cells[place], path) for layer, place in layers.items()}
+            row = CohortRow(name, files, subject, group, _SIDES[side.casefold()])
+            if rows.setdefault(name, row) != row:
+                raise SRDSError(f"line {line} names the case {name} again. Give each its own name.")
+        return list(rows.values())
+
+
+def _layer_columns(table: Table) -> dict[str, int]:
+    places = []
+    for place, title in enumerate(table.header):
+        filled = [cells[place] for _, cells in table.rows if cells[place]]
+        paths = sum(suffix_of(cell) in CASE_SUFFIXES for cell in filled)
+        if paths and 2 * paths >= len(filled) and column_key(title) not in _NOT_LAYERS:
+            places.append(place)
+    # Tables made for other tools list each scan beside its segmentation.
+    places = [place for place in places if column_key(table.header[place]) not in _SCANS] or places
+    if not places:
+        raise SRDSError(
+            "no column holds paths of label maps or meshes. Add one for each layer, with each "
+            "file's extension."
+        )
+    if len(places) == 1:
+        return {ONLY_LAYER: places[0]}
+    titles = [table.header[place] for place in places]
+    if not all(titles) or len({safe_name(title).casefold() for title in titles}) < len(titles):
+        raise SRDSError("each column of paths is a layer. Give each a name of its own.")
+    # Layers become folders, and `Inner` in one table is `inner` in the next.
+    return {safe_name(title).lower(): place for title, place in zip(titles, places, strict=True)}
+
+
+def _is_remark(cells: tuple[str, ...], layers: dict[str, int]) -> bool:
+    """A comment, or a row of totals or units: nothing in it could be a case."""
+    first = next(cell for cell in cells if cell)
+    no_files = not any(cells[place] for place in layers.values())
+    return no_files and (first.startswith("#") or column_key(first) in ("total", "sum", "mean", ""))
+
+
+def _located(cell: str, table: Path) -> Path | None:
+    return table.parent / cell.replace("\\", "/") if cell else None
+
+
+_POINT_SUFFIXES = (".json", ".fcsv", ".particles", ".xyz", *TABLE_SUFFIXES, *MESH_SUFFIXES)
+
+
+def find_point_files(inputs: Sequence[Path]) -> dict[str, Path]:
+    """Each file by its case's name, in order of name. No file is opened."""
+    paths = sorted({file.absolute() for path in inputs for file in _files(path)})
+    return dict(sorted(zip(numbered_apart(names_apart(paths)), paths, strict=True)))
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    try:
+        entries = [p for p in path.iterdir() if not p.name.startswith((".", "~$"))]
+    except OSError as error:
+        raise SRDSError(
+            f"{path}: it cannot be read ({error.strerror}). Check its permissions."
+        ) from None
+    if files := [entry for entry in entries if suffix_of(entry) in _POINT_SUFFIXES]:
+        return files
+    raise SRDSError(f"{path}: the folder has no markups, tables or meshes in it. Check the path.")

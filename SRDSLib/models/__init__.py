@@ -1,1 +1,0 @@
-"""What is learned from a cohort: dictionaries, coders, statistics and recovery."""

@@ -1,1 +1,0 @@
-"""A whole surface from points on part of it, with no correspondence given."""

@@ -1,0 +1,155 @@
+"""Running one function over many cases: in this process, in local ones, or on a Dask cluster."""
+
+import logging
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.parallel.pool import WorkerPool
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Progress = Callable[[str, int, int], None]  # stage, done, total; it may raise to cancel the run
+
+_LARGEST_BATCH = 8
+_BATCHES_AHEAD = 4
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What stands in a case's place when it could not be done."""
+
+    message: str
+
+
+class Runner:
+    """Where per-case work runs. Use it in a `with` block, which ends its workers.
+
+    More than one of `jobs` starts new Python processes, so a script needs the usual
+    `if __name__ == "__main__":` guard. `scheduler` is the address of a Dask cluster. Finished fits
+    are kept in `resume_folder`, where a later run finds them.
+    """
+
+    def __init__(
+        self,
+        jobs: int = 1,
+        *,
+        scheduler: str | None = None,
+        progress: Progress | None = None,
+        resume_folder: str | Path | None = None,
+    ) -> None:
+        if jobs < 1:
+            raise SRDSError(f"--jobs cannot be {jobs}. Use 1 or more.")
+        self.resume_folder = None if resume_folder is None else Path(resume_folder)
+        self.progress: Progress = progress or (lambda stage, done, total: None)
+        self._jobs = jobs
+        self._scheduler = scheduler
+        self._executor: Executor | None = None
+        self._cleanup = ExitStack()
+        self._lost_worker: tuple[type[Exception], ...] = (BrokenExecutor,)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor = None
+        self._cleanup.close()
+
+    def map(
+        self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
+    ) -> Iterator[Value | Failure]:
+        """Each item's result, in order. The function and the items must pickle."""
+        if not items:
+            return
+        self.progress(stage, 0, len(items))
+        local = self._scheduler is None and (self._jobs == 1 or len(items) == 1)
+        results = (
+            (_attempt(function, item) for item in items) if local else self._spread(function, items)
+        )
+        for done, result in enumerate(results, 1):
+            yield result
+            self.progress(stage, done, len(items))
+
+    def _spread(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Any]:
+        self._started()
+        pickled = pickle.dumps(function)
+        size = max(1, min(_LARGEST_BATCH, len(items) // (_LARGEST_BATCH * self._jobs)))
+        waiting = deque(items[start : start + size] for start in range(0, len(items), size))
+        running: deque[tuple[Sequence[Item], Future[list[Any]]]] = deque()
+        while waiting or running:
+            try:
+                while waiting and len(running) < _BATCHES_AHEAD * self._jobs:
+                    running.append((waiting[0], self._started().submit(_run, pickled, waiting[0])))
+                    waiting.popleft()
+                results = running[0][1].result()
+                running.popleft()
+            except self._lost_worker:
+                # Any of the running cases may be the cause, so each gets a try of its own.
+                self.__exit__()
+                results = [self._alone(pickled, item) for batch, _ in running for item in batch]
+                running.clear()
+            yield from results
+
+    def _alone(self, pickled: bytes, item: Any) -> Any:
+        try:
+            return self._started().submit(_run, pickled, [item]).result()[0]
+        except self._lost_worker:
+            self.__exit__()
+            return Failure(
+                "The worker process was killed twice on this case, which usually means that "
+                "memory ran out. Use fewer --jobs, or a lower degree."
+            )
+
+    def _started(self) -> Executor:
+        if self._executor is None:
+            self._executor = self._dask_executor() if self._scheduler else self._local_executor()
+        return self._executor
+
+    def _local_executor(self) -> Executor:
+        return self._cleanup.enter_context(WorkerPool(self._jobs))
+
+    def _dask_executor(self) -> Executor:
+        try:
+            from distributed import Client, KilledWorker
+        except ImportError:
+            raise SRDSError("--scheduler needs Dask. Install SRDS with its `dask` extra.") from None
+        try:
+            client = self._cleanup.enter_context(Client(self._scheduler, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise SRDSError(
+                f"No Dask scheduler answered at {self._scheduler} ({error}). Check the address."
+            ) from None
+        self._lost_worker = (KilledWorker,)
+        self._jobs = max(sum(client.nthreads().values()), 1)
+        executor: Executor = client.get_executor(pure=False)
+        return executor
+
+
+def _attempt(function: Callable[[Item], Value], item: Item) -> Value | Failure:
+    try:
+        return function(item)
+    except SRDSError as error:
+        return Failure(str(error))
+    except MemoryError:
+        return Failure("Memory ran out on this case. Use fewer --jobs, or a lower degree.")
+    except Exception as error:
+        # A bug keeps its traceback, but should not cost the other cases.
+        logging.getLogger("SRDS").exception("A fault in SRDS stopped one case")
+        return Failure(f"A fault in SRDS stopped this case ({error!r}). Please report it.")
+
+
+def _run(pickled: bytes, batch: Sequence[Any]) -> list[Any]:
+    return [_attempt(lambda item: _unpickled(pickled)(item), item) for item in batch]
+
+
+@lru_cache(maxsize=1)
+def _unpickled(pickled: bytes) -> Any:
+    """One copy for each worker, so that what a model or template has factored is kept."""
+    return pickle.loads(pickled)

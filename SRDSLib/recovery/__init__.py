@@ -1,0 +1,1 @@
+"""Whole organs from a few points, by Gaussian-process regression."""

@@ -1,0 +1,1 @@
+"""Procrustes alignment, closest-point matching and ICP, shared by correspondence and recovery."""

@@ -1,0 +1,1 @@
+"""Sparse coding: subspace pursuit, dictionaries and ranked atoms."""
