@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.cli.options import as_flag
+from SRDSLib.core.errors import SRDSError, worded
 from SRDSLib.version import __version__
 
 COMMANDS = (
@@ -70,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _prepare(arguments)
         return int(arguments.run(arguments))
     except SRDSError as error:
-        print(f"srds: {error}", file=sys.stderr)
+        print(f"srds: {worded(error.message, as_flag)}", file=sys.stderr)
         return _NOTHING_DONE
     except KeyboardInterrupt:
         print(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from SRDSLib.core.errors import Option
 from SRDSLib.core.settings import EXPORTS, PARAMETERS, Parameter, Settings, Stage, parameters_of
 
 _HEADINGS = {
@@ -14,6 +15,17 @@ _HEADINGS = {
     "code": "codes",
     "simulate": "deformations",
 }
+
+
+_REPEATED = {"labels": "label", "layers": "layer", "exports": "export"}
+
+
+def as_flag(option: Option) -> str:
+    """An option as the command spells it."""
+    flag, value = "--" + _REPEATED.get(option.name, option.name).replace("_", "-"), option.value
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {name}={item}" for name, item in value.items())
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -97,7 +109,7 @@ def add_settings(
         default = getattr(source, name)
         shown = f" Default: {default}." if default and not from_model else ""
         groups[parameter.stage].add_argument(
-            parameter.option(name),
+            as_flag(Option(name)),
             dest=name,
             default=SUPPRESS,
             help=parameter.help + shown,

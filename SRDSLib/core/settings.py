@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.limits import MAX_DEGREE, MAX_POINTS
 
 Stage = Literal["simulate", "extract", "fit", "train", "code"]
@@ -61,7 +61,7 @@ def _check(name: str, value: Any, parameter: Parameter) -> None:
         if isinstance(value, int if whole else (int, float)) and low <= value <= high:
             return
         allowed.append(f"a {'whole ' * whole}number from {low:g} to {high:g}")
-    raise SRDSError(f"{parameter.option(name)} cannot be {value!r}. Use {' or '.join(allowed)}.")
+    raise SRDSError(Option(name), f" cannot be {value!r}. Use {' or '.join(allowed)}.")
 
 
 STAGES: tuple[Stage, ...] = ("extract", "fit", "train", "code")
@@ -248,29 +248,51 @@ class Settings:
     def _check_together(self) -> None:
         if self.layers and (self.labels or self.hollow):
             raise SRDSError(
-                "--layer names the labels of each wall: leave out --label and --hollow."
+                Option("layers"),
+                " names the labels of each wall: leave out ",
+                Option("labels"),
+                " and ",
+                Option("hollow"),
+                ".",
             )
         if len({name.casefold() for name, _ in self.layers}) < len(self.layers):
-            raise SRDSError("Two layers have the same name. Give each --layer its own.")
+            raise SRDSError(
+                "Two layers have the same name. Give each its own in ", Option("layers"), "."
+            )
         if self.mirror and self.align == "none":
             raise SRDSError(
-                "--mirror is kept in the pose, so it needs --align rigid or similarity."
+                Option("mirror"),
+                " is kept in the pose, so it needs ",
+                Option("align", "rigid"),
+                " or similarity.",
             )
         if self.degree == "auto" and self.smooth is not None:
-            raise SRDSError("--smooth drops the degrees that --degree auto adds. Use only one.")
+            raise SRDSError(
+                Option("smooth"),
+                " drops the degrees that ",
+                Option("degree", "auto"),
+                " adds. Use only one.",
+            )
         if self.degree == "auto" and self.tolerance is None:
-            raise SRDSError("--degree auto needs to know when to stop. Add --tolerance MM.")
+            raise SRDSError(
+                Option("degree", "auto"),
+                " needs to know when to stop. Add ",
+                Option("tolerance"),
+                ", in mm.",
+            )
         if self.points is not None:
             lower, upper = (10 * n * n + 2 for n in _frequencies_around(self.points))
             if self.points not in (lower, upper):
                 raise SRDSError(
-                    f"--points must be 10 n^2 + 2, and {self.points} is not. "
-                    f"Use {lower} or {upper}."
+                    Option("points"),
+                    f" must be 10 n^2 + 2, and {self.points} is not. Use {lower} or {upper}.",
                 )
             if self.degree != "auto" and self.points < 2 * (self.degree + 1) ** 2:
                 raise SRDSError(
                     f"{self.points} points are too few for degree {self.degree}. "
-                    f"Lower the degree, or use --points {default_points(self.degree)}."
+                    "Lower the degree, or use ",
+                    Option("points", default_points(self.degree)),
+                    ".",
                 )
 
     @property
