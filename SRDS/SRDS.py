@@ -48,10 +48,10 @@ class SRDSWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
     panel: Any = None
 
     def setup(self) -> None:
-        from SRDSLib.ui.panel import Panel
+        from SRDSLib.ui.panel import ModulePanel
 
         super().setup()
-        self.panel = Panel(self.resourcePath("UI/SRDS.ui"))
+        self.panel = ModulePanel(self.resourcePath("UI/SRDS.ui"))
         self.logic = self.panel.logic
         self.layout.addWidget(self.panel.widget)
 
@@ -66,7 +66,7 @@ class SRDSWidget(ScriptedLoadableModuleWidget):  # type: ignore[misc]
 
 
 class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
-    """Presses the panel's own buttons. Each method runs the story of its name in ui/selftest."""
+    """Presses the panel's own buttons. Each method runs a story of ui/selftest."""
 
     def _play(self, story: str) -> None:
         from SRDSLib.ui.selftest.user import play
@@ -74,25 +74,25 @@ class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
         play(self, story)
 
     def test_main_path(self) -> None:
-        self._play("main_path")
+        self._play("main_path.example")
 
     def test_few_clicks(self) -> None:
-        self._play("few_clicks")
+        self._play("main_path.few_clicks")
 
     def test_interruptions(self) -> None:
-        self._play("interruptions")
+        self._play("scenes.interruptions")
 
     def test_other_inputs(self) -> None:
-        self._play("other_inputs")
+        self._play("main_path.other_inputs")
 
     def test_saving(self) -> None:
-        self._play("saving")
+        self._play("scenes.saving")
 
     def test_tools(self) -> None:
-        self._play("tools")
+        self._play("tools.with_a_model")
 
     def test_one_scan(self) -> None:
-        self._play("one_scan")
+        self._play("tools.one_scan")
 
 
 def __getattr__(name: str) -> Any:

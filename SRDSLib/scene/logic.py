@@ -14,13 +14,12 @@ from SRDSLib.geometry.organ import Organ, extract_organ
 from SRDSLib.model.coders import Code, decode_surfaces
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
-from SRDSLib.scene.entries import TEST, TRAIN, Entry
-from SRDSLib.scene.inputs import Input
-from SRDSLib.scene.maps import Scale, colour, shaded_polydata
-from SRDSLib.scene.roster import make_roster
-from SRDSLib.scene.selection import Selection
+from SRDSLib.scene.cases.case import TEST, TRAIN, SceneCase
+from SRDSLib.scene.cases.case_list import list_cases
+from SRDSLib.scene.cases.reading import ShapeNode
+from SRDSLib.scene.cases.selection import CaseInput, Selection
+from SRDSLib.scene.display.maps import ColourScale, colour, shaded_polydata
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.shapes import Shape
 from SRDSLib.workflows.cohort import Cohort, correspond
 from SRDSLib.workflows.distances import keep_distances
 from SRDSLib.workflows.evaluate import evaluate, settings_for
@@ -85,7 +84,9 @@ class SRDSLogic:
         for node, surface, distances in zip(models, surfaces, kept, strict=True):
             node.SetAndObserveTransformNodeID(None)
             node.SetAndObservePolyData(shaded_polydata(surface, {ERROR: distances.both_ways}))
-        colour(models, Scale(ERROR, "Error (mm)", scale_top(max(e.hausdorff for e in errors))))
+        colour(
+            models, ColourScale(ERROR, "Error (mm)", scale_top(max(e.hausdorff for e in errors)))
+        )
         return errors
 
     def run(self, training: Sequence[Any], testing: Sequence[Any] = (), **options: Any) -> Outcome:
@@ -94,7 +95,7 @@ class SRDSLogic:
         selection = self._selection([*training, *testing], settings)
         marks = {
             entry.name: {"role": TRAIN if entry.origins[0] < len(training) else TEST}
-            for entry in make_roster(self.scene, selection).entries
+            for entry in list_cases(self.scene, selection).entries
         }
         session.select(replace(selection, marks=marks))
         session.restore_defaults()
@@ -103,8 +104,8 @@ class SRDSLogic:
             raise SRDSError(session.obstacle)
         session.apply()
         self.wait()
-        assert session.study.outcome
-        return session.study.outcome
+        assert session.state.outcome
+        return session.state.outcome
 
     def wait(self) -> None:
         """Drive the session until it has nothing left to do; raise its failure if it has one."""
@@ -121,23 +122,24 @@ class SRDSLogic:
 
     def _selection(self, nodes: Sequence[Any], settings: Settings) -> Selection:
         sequence = "vtkMRMLSequenceNode"
-        inputs = (Input(n.GetID(), batch=n.GetName() * n.IsA(sequence)) for n in nodes)
+        inputs = (CaseInput(n.GetID(), batch=n.GetName() * n.IsA(sequence)) for n in nodes)
         return Selection(tuple(inputs)).read_as(settings)
 
     def _sources(self, nodes: Sequence[Any], settings: Settings) -> list[Source]:
-        roster = make_roster(self.scene, self._selection(nodes, settings))
-        if roster.problem or not roster.entries:
-            raise SRDSError(roster.problem or "There are no cases. Give at least one node.")
-        return [entry.source(settings) for entry in roster.entries]
+        case_list = list_cases(self.scene, self._selection(nodes, settings))
+        if case_list.problem or not case_list.entries:
+            raise SRDSError(case_list.problem or "There are no cases. Give at least one node.")
+        return [entry.source(settings) for entry in case_list.entries]
 
     def _only(self, node: Any, settings: Settings) -> Source:
         if node.IsA("vtkMRMLSequenceNode"):
             raise SRDSError(f"{node.GetName()} is a sequence. Give one case, such as its proxy.")
         layers = dict(settings.layers) or {ONLY_LAYER: settings.labels}
         shapes = {
-            name: Shape(node, labels, is_wall=len(layers) > 1) for name, labels in layers.items()
+            name: ShapeNode(node, labels, is_wall=len(layers) > 1)
+            for name, labels in layers.items()
         }
-        return Entry(node.GetName(), (0,), shapes).source(settings)
+        return SceneCase(node.GetName(), (0,), shapes).source(settings)
 
     def _organ(self, node: Any, settings: Settings) -> Organ:
         return extract_organ(self._only(node, settings).read(settings), settings)

@@ -1,25 +1,43 @@
 """The module at work in one scene. The panels only show this, and pass on what the user does."""
 
+from collections.abc import Generator
 from dataclasses import replace
 from typing import Any, Protocol
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import Settings
+from SRDSLib.core.settings import PARAMETERS, Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.model.model import Model
-from SRDSLib.scene import playback, study, tasks
-from SRDSLib.scene.applying import apply_job, obstacle, options_of, pinned, run_key
-from SRDSLib.scene.copies import Copies
-from SRDSLib.scene.jobs import Job, Jobs
-from SRDSLib.scene.live import Live
-from SRDSLib.scene.presenter import Presenter
-from SRDSLib.scene.roster import Roster, make_roster
-from SRDSLib.scene.selection import Selection
-from SRDSLib.scene.study import Study
-from SRDSLib.scene.wording import in_panel_words
+from SRDSLib.scene.cases.case import TEST, TRAIN, CaseCopies
+from SRDSLib.scene.cases.case_list import CaseList, list_cases
+from SRDSLib.scene.cases.reading import ShapeNode
+from SRDSLib.scene.cases.selection import Selection, grey_images
+from SRDSLib.scene.display import playback
+from SRDSLib.scene.display.maps import hide
+from SRDSLib.scene.display.presenter import Presenter
+from SRDSLib.scene.jobs import tasks
+from SRDSLib.scene.jobs.live import LiveTuning
+from SRDSLib.scene.jobs.scheduler import Call, Job, Scheduler, call
+from SRDSLib.scene.messages import in_panel_words
+from SRDSLib.scene.nodes import OUTPUT, outputs
+from SRDSLib.scene.storage.state import (
+    LOADED_MODEL,
+    MODEL,
+    RESULTS,
+    SceneState,
+    ViewChoice,
+    restore_archives,
+    restore_choices,
+    store_archive,
+    store_choices,
+    stored_text,
+)
 from SRDSLib.workflows.results import CaseResult
+from SRDSLib.workflows.sources import Source
+from SRDSLib.workflows.tuning import Plan
 
 
-class Helper(Protocol):
+class IdleWork(Protocol):
     def next_job(self) -> Job | None:
         """A short job for when there is nothing else to do."""
 
@@ -32,76 +50,76 @@ class Session:
 
     def __init__(self, scene: Any) -> None:
         self.scene = scene
-        self.jobs = Jobs(self._idle_job, self._fail)
-        self.helpers: list[Helper] = []
+        self.jobs = Scheduler(self._idle_job, self._fail)
+        self.helpers: list[IdleWork] = []
         self.restore()
 
     def restore(self) -> None:
         """Drop all work, and take up what the scene holds."""
         self.jobs.close()
-        self._stored = study.stored_text(self.scene)
+        self._stored = stored_text(self.scene)
         self.message, self._cases_changed = "", False
-        self.live, self.copies = Live(self.jobs, self._keep), Copies()
-        self.presenter, self.study, self.roster = Presenter(self.scene), Study(), Roster()
+        self.live, self.copies = LiveTuning(self.jobs, self._keep), CaseCopies()
+        self.presenter, self.state, self.case_list = Presenter(self.scene), SceneState(), CaseList()
         try:
-            self.study = study.restore_choices(self.scene)
-            study.restore_archives(self.scene, self.study)
+            self.state = restore_choices(self.scene)
+            restore_archives(self.scene, self.state)
         except SRDSError as error:
             self.message = str(error)
         self.check()
-        if outcome := self.study.outcome:
-            self.presenter.resume(outcome, self.shown, self.study.view)
+        if outcome := self.state.outcome:
+            self.presenter.resume(outcome, self.shown, self.state.view)
 
     @property
     def model(self) -> Model | None:
         """The loaded model, or else the last run's, if that run trained it."""
-        outcome = self.study.outcome
+        outcome = self.state.outcome
         trained = outcome.results.model if outcome and outcome.training else None
-        return self.study.loaded_model or trained
+        return self.state.loaded_model or trained
 
     @property
     def shown(self) -> CaseResult | None:
         """The result on show, which during live tuning is ahead of the others."""
-        name, preview = self.study.view.case, self.live.preview
+        name, preview = self.state.view.case, self.live.preview
         if preview and preview.name == name and self.catching_up:
             return preview
-        return self.study.outcome.case(name) if self.study.outcome else None
+        return self.state.outcome.case(name) if self.state.outcome else None
 
     @property
     def catching_up(self) -> bool:
-        outcome = self.study.outcome
+        outcome = self.state.outcome
         live = self.live.follows(self.settings) or self._refit_under
         return bool(outcome and self.settings != outcome.asked and live)
 
     @property
     def _refit_under(self) -> Settings | None:
-        outcome = None if self._cases_changed else self.study.outcome
+        outcome = None if self._cases_changed else self.state.outcome
         return self.live.refit_under(outcome, self.settings) if outcome else None
 
     @property
     def stale(self) -> str:
         """Why the results are out of date, if they are."""
-        if self.study.outcome is None:
+        if self.state.outcome is None:
             return ""
         if self._cases_changed:
             return "The cases or the model have changed since these results. Press Apply."
-        if self.settings != self.study.outcome.asked and not self.catching_up:
+        if self.settings != self.state.outcome.asked and not self.catching_up:
             return "These results are from other settings. Press Apply."
         return ""
 
     def check(self, *, fully: bool = False) -> None:
         """Look for changes in the scene. Unless `fully`, many cases take several calls."""
-        if study.stored_text(self.scene) != self._stored:  # a script has run in the same scene
+        if stored_text(self.scene) != self._stored:  # a script has run in the same scene
             self.restore()
-        kept = self.study
+        kept = self.state
         training = kept.loaded_model is None
-        self.roster = make_roster(
+        self.case_list = list_cases(
             self.scene, kept.selection, training=training, spheres=kept.spheres
         )
         self._read_options()
         if kept.outcome:
             differ = self.copies.differ(
-                self.roster.used, kept.applied, kept.outcome.asked, fully=fully
+                self.case_list.used, kept.applied, kept.outcome.asked, fully=fully
             )
             if differ is not None:
                 self._cases_changed = differ or kept.applied.get("") != run_key(self.scene, kept)
@@ -111,9 +129,11 @@ class Session:
         self.jobs.poll()
         for helper in self.helpers:
             helper.draw()
-        if outcome := self.study.outcome:
-            self.presenter.draw(self.roster, self.study, self.shown, bool(self.stale))
-            frames = playback.frames_with(self.roster.entries, self.roster.entry(self.view.case))
+        if outcome := self.state.outcome:
+            self.presenter.draw(self.case_list, self.state, self.shown, bool(self.stale))
+            frames = playback.frames_with(
+                self.case_list.entries, self.case_list.entry(self.view.case)
+            )
             playing = playback.playing_frame(frames)
             if playing and playing.name != self.view.case and outcome.case(playing.name):
                 self.set_view(case=playing.name)
@@ -123,29 +143,29 @@ class Session:
         self.jobs.start(title, job)
 
     def select(self, selection: Selection) -> None:
-        self.study.selection, self.message = selection, ""
+        self.state.selection, self.message = selection, ""
         self._store()
         self.check()
 
     def set_options(self, **options: Any) -> None:
         """Change settings. The results follow at once where no new fits are needed."""
-        self.study.options, self.message = self.study.options | options, ""
+        self.state.options, self.message = self.state.options | options, ""
         self._read_options()
         self.live.wake()
         self._reconsider()
         self._store()
 
     def restore_defaults(self) -> None:
-        model = self.study.loaded_model
-        self.study.options = {}
+        model = self.state.loaded_model
+        self.state.options = {}
         self.set_options(**options_of(model.settings) if model else {})
 
     @property
-    def view(self) -> study.View:
-        return self.study.view
+    def view(self) -> ViewChoice:
+        return self.state.view
 
     def set_view(self, **changes: Any) -> None:
-        self.study.view = replace(self.study.view, **changes)
+        self.state.view = replace(self.state.view, **changes)
         self._store()
 
     def show(self, name: str) -> None:
@@ -158,20 +178,20 @@ class Session:
         """Fit, train, code and measure. The scene changes only once all of that is done."""
         self.check()
         if self.settings and not self.obstacle:
-            job = apply_job(self.scene, self.study, self.roster, self.settings, self.copies)
-            self.start("Reading", self._applying(job, self.roster))
+            job = apply_job(self.scene, self.state, self.case_list, self.settings, self.copies)
+            self.start("Reading", self._applying(job, self.case_list))
 
     def use_model(self, model: Model | None, text: str | None) -> None:
         """Take a model and its packed text in place of training, or with None train again."""
-        self.study.loaded_model = model
+        self.state.loaded_model = model
         self.live.begin(None)
-        study.store_archive(self.scene, study.LOADED_MODEL, text)
+        store_archive(self.scene, LOADED_MODEL, text)
         self.check()
 
-    def _applying(self, job: Any, roster: Roster) -> Job:
-        packed, self.study.applied = yield from job
+    def _applying(self, job: Any, case_list: CaseList) -> Job:
+        packed, self.state.applied = yield from job
         outcome = packed.outcome
-        self.study.selection = pinned(self.study.selection, roster, bool(outcome.training))
+        self.state.selection = pinned(self.state.selection, case_list, bool(outcome.training))
         self._keep(packed)
         self.live.begin(outcome.asked)
         self.set_view(limit=outcome.colour_limit)
@@ -181,9 +201,9 @@ class Session:
 
     def _refitting(self, settings: Settings) -> Job:
         """Apply, but for the views: the fits are in neither a saved scene nor an ended process."""
-        job = apply_job(self.scene, self.study, self.roster, settings, self.copies)
+        job = apply_job(self.scene, self.state, self.case_list, settings, self.copies)
         packed, applied = yield from job
-        self._cases_changed |= applied != self.study.applied
+        self._cases_changed |= applied != self.state.applied
         if not self._cases_changed:
             self._keep(packed)
             self.live.begin(settings)
@@ -193,25 +213,25 @@ class Session:
             self.jobs.reconsider()
 
     def _store(self) -> None:
-        study.store_choices(self.scene, self.study)
-        self._stored = study.stored_text(self.scene)
+        store_choices(self.scene, self.state)
+        self._stored = stored_text(self.scene)
 
-    def _keep(self, packed: tasks.Packed) -> None:
-        self.study.outcome = packed.outcome
-        study.store_archive(self.scene, study.MODEL, packed.model)
-        study.store_archive(self.scene, study.RESULTS, packed.results)
+    def _keep(self, packed: tasks.PackedOutcome) -> None:
+        self.state.outcome = packed.outcome
+        store_archive(self.scene, MODEL, packed.model)
+        store_archive(self.scene, RESULTS, packed.results)
 
     def _read_options(self) -> None:
         """Set `settings`, or None if they disagree, and any `obstacle` to Apply."""
         self.settings: Settings | None = None
         try:
-            self.settings = Settings(**self.study.options, **dict(self.roster.reading))
-            self.obstacle = obstacle(self.scene, self.study, self.roster)
+            self.settings = Settings(**self.state.options, **dict(self.case_list.reading))
+            self.obstacle = obstacle(self.scene, self.state, self.case_list)
         except SRDSError as error:
             self.obstacle = in_panel_words(str(error))
 
     def _idle_job(self) -> Job | None:
-        outcome, view, job = self.study.outcome, self.view, None
+        outcome, view, job = self.state.outcome, self.view, None
         if settings := self._refit_under:
             return self._refitting(settings)
         following = self.live.follows(self.settings)
@@ -219,7 +239,7 @@ class Session:
             job = self.live.tune(outcome, view.case, self.settings)
         job = job or next(filter(None, (helper.next_job() for helper in self.helpers)), None)
         if outcome and not job:
-            job = self.presenter.fetch_original(self.roster, outcome, view, self.copies)
+            job = self.presenter.fetch_original(self.case_list, outcome, view, self.copies)
         if outcome and not job and following and not self.catching_up:
             job = self.live.plot(outcome, view.case)
         return job
@@ -228,3 +248,119 @@ class Session:
         self.message = in_panel_words(message)
         if was_idle:  # or it would be tried again for ever
             self.live.begin(None)
+
+
+Applied = dict[str, list[str]]
+
+
+def obstacle(scene: Any, state: SceneState, case_list: CaseList) -> str:
+    """Why the cases cannot be run, if they cannot."""
+    if case_list.problem:
+        return case_list.problem
+    if not case_list.entries:
+        if grey_images(scene):
+            return "SRDS needs a segmentation. Draw the organ on the image, or add some cases."
+        return "There are no cases yet. Load segmentations, add files, or load the example."
+    if not case_list.used:
+        return "Every case is left out. Mark some for training."
+    untrained = state.loaded_model is None and all(e.role == TEST for e in case_list.used)
+    if untrained and len(case_list.used) > 1:
+        return "There is nothing to learn from. Mark some cases for training, or load a model."
+    segmented = (
+        shape.node.GetSegmentation().GetNumberOfSegments()
+        if shape.node.IsA("vtkMRMLSegmentationNode")
+        else True
+        for entry in case_list.used
+        for shape in entry.shapes.values()
+    )
+    if not any(entry.file for entry in case_list.used) and not any(segmented):
+        return "The segmentation has no segments. Add one in Segment Editor, and paint the organ."
+    return ""
+
+
+def options_of(settings: Settings) -> dict[str, Any]:
+    """The settings that have controls of their own; the labels come from the ticks."""
+    return {k: v for k, v in settings.as_dict().items() if k not in ("labels", "layers")}
+
+
+def coding_choice(options: dict[str, Any]) -> dict[str, Any]:
+    """All the coding settings, which go together, if any differs from its default."""
+    usual = {k: v for k, v in Settings().as_dict().items() if PARAMETERS[k].stage == "code"}
+    chosen = {name: options.get(name, default) for name, default in usual.items()}
+    return {} if chosen == usual else chosen
+
+
+def pinned(selection: Selection, case_list: CaseList, trained: bool) -> Selection:
+    """The list and the split as they were run, which loading or deleting a node must not shift."""
+    marks = dict(selection.marks)
+    for entry in case_list.entries if trained else ():
+        marks[entry.name] = marks.get(entry.name, {}) | {"role": entry.role}
+    return replace(selection, inputs=case_list.inputs, marks=marks)
+
+
+def run_key(scene: Any, state: SceneState) -> list[str]:
+    """What results depend on besides the cases and the settings."""
+    model = state.loaded_model
+    return [model.fingerprint if model else "", *(n.GetName() for n in _spheres(scene, state))]
+
+
+def apply_job(
+    scene: Any, state: SceneState, case_list: CaseList, settings: Settings, copies: CaseCopies
+) -> Generator[Call | None, Any, tuple[tasks.PackedOutcome, Applied]]:
+    """Copy the cases out of the scene one at a time, and have the child process run them."""
+    applied, model = {"": run_key(scene, state)}, state.loaded_model
+    sphere = tuple(_sphere(node) for node in _spheres(scene, state))
+    training, testing = list[Source](), list[Source]()
+    for entry in case_list.used:
+        copy = copies.of(entry, settings)
+        applied[entry.name] = [entry.role, copy.fingerprint]
+        alone = model is None and len(case_list.used) == 1
+        (training if entry.role == TRAIN or alone else testing).append(copy.source)
+        yield None
+    packed = yield call(tasks.run, Plan(tuple(training), tuple(testing), model, sphere), settings)
+    return packed, applied
+
+
+def _spheres(scene: Any, state: SceneState) -> list[Any]:
+    return [node for node_id in state.spheres if (node := scene.GetNodeByID(node_id))]
+
+
+def _sphere(node: Any) -> Surface:
+    try:
+        sphere = ShapeNode(node).read()
+    except SRDSError as error:
+        raise SRDSError(f"The sphere map {node.GetName()}: {error}") from None
+    assert isinstance(sphere, Surface)
+    return sphere
+
+
+class SceneWatcher:
+    def __init__(self, session: Session) -> None:
+        self._session, scene = session, session.scene
+        self._before: tuple[str, list[Any]] = ("", [])
+        self._tags = [
+            scene.AddObserver(scene.StartCloseEvent, lambda *_: session.jobs.close()),
+            scene.AddObserver(scene.EndCloseEvent, lambda *_: session.restore()),
+            scene.AddObserver(scene.StartImportEvent, self._note),
+            scene.AddObserver(scene.EndImportEvent, self._opened),
+        ]
+
+    def stop(self) -> None:
+        for tag in self._tags:
+            self._session.scene.RemoveObserver(tag)
+        self._session.jobs.close()
+
+    def _note(self, *_: Any) -> None:
+        self._before = stored_text(self._session.scene), outputs(self._session.scene, "")
+
+    def _opened(self, *_: Any) -> None:
+        """A scene with a study of its own takes over; earlier results stay, but as plain nodes."""
+        scene, (text, earlier) = self._session.scene, self._before
+        self._before = ("", [])
+        if stored_text(scene) == text and len(outputs(scene, "")) == len(earlier):
+            return
+        for node in earlier:
+            node.SetAttribute(OUTPUT, "earlier")
+            node.SetName(f"{node.GetName()} (earlier)")
+        hide([node for node in earlier if node.IsA("vtkMRMLDisplayableNode")])
+        self._session.restore()

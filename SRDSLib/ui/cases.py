@@ -1,11 +1,198 @@
-"""The list of cases, and the part that each plays."""
+"""The section "Cases": adding them, ticking the organ, and the part that each plays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from SRDSLib.scene.entries import SKIP, TEST, TRAIN
+import qt
+import slicer
+
+from SRDSLib.scene.cases.case import SKIP, TEST, TRAIN
+from SRDSLib.scene.cases.case_list import disk_input
+from SRDSLib.scene.cases.reading import colour_of, kind_of
+from SRDSLib.scene.cases.selection import (
+    CASES,
+    ORGAN,
+    WALLS,
+    CaseInput,
+    Selection,
+    grey_images,
+    offers,
+)
+from SRDSLib.scene.example import load_example
+from SRDSLib.scene.jobs import tasks
+from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
-from SRDSLib.ui.widgets import Changes, cell, fill, on_click, selected_rows
+from SRDSLib.ui.widgets import (
+    Changes,
+    cell,
+    choose_files,
+    choose_folder,
+    confirm,
+    fill,
+    on_click,
+    reveal,
+    selected_rows,
+)
+
+_COMPOSITE = "vtkMRMLSliceCompositeNode"
+
+
+class AddingSection:
+    def __init__(self, ui: Any, session: Session) -> None:
+        self._ui, self._session = ui, session
+        self.menu = qt.QMenu(ui.addButton)
+        self._singles = qt.QMenu("One node", ui.addButton)
+        self.menu.connect("aboutToShow()", self._fill_menu)
+        ui.addButton.setMenu(self.menu)
+        on_click(ui.removeButton, session.select, Selection(inputs=()))
+        on_click(ui.exampleButton, self._example)
+        on_click(ui.segmentButton, self._segment)
+
+    def refresh(self) -> None:
+        ui, case_list = self._ui, self._session.case_list
+        ui.removeButton.enabled = bool(case_list.inputs)
+        reveal(ui.segmentButton, self._image_to_draw_on() is not None)
+
+    def _fill_menu(self) -> None:
+        self.menu.clear()
+        self._singles.clear()
+        for offer in offers(self._session.scene):
+            menu = self._singles if offer.kind == "node" else self.menu
+            self._action(menu, offer.title, self._add, offer.inputs)
+        if not self._singles.isEmpty():
+            self.menu.addMenu(self._singles)
+        self.menu.addSeparator()
+        self._action(self.menu, "Folder on disk...", self._add_paths, True)
+        self._action(self.menu, "Files or a cohort table...", self._add_paths, False)
+
+    def _action(self, menu: Any, title: str, action: Any, argument: Any) -> None:
+        menu.addAction(title.replace("&", "&&")).connect("triggered()", lambda: action(argument))
+
+    def _add(self, inputs: Sequence[CaseInput]) -> None:
+        """The first choice replaces what SRDS had listed by itself, unless it is from disk."""
+        selection = self._session.state.selection
+        keeps = selection.inputs is not None or inputs[0].path
+        every = (*(self._session.case_list.inputs if keeps else ()), *inputs)
+        distinct = tuple({(given.node_id, given.path): given for given in every}.values())
+        self._session.select(replace(selection, inputs=distinct))
+
+    def _add_paths(self, folder: bool) -> None:
+        chosen = [choose_folder("Folder of cases")] if folder else choose_files("Cases")
+        paths = [str(path) for path in chosen if path]
+
+        def job() -> Job:
+            labels = yield call(tasks.survey, paths)
+            self._add([disk_input(*found) for found in zip(paths, labels, strict=True)])
+
+        if paths:
+            self._session.start("Looking at the files", job())
+
+    def _example(self) -> None:
+        question = "The example's cases will take the place of those in the list. Go on?"
+        if not self._session.case_list.entries or confirm(question):
+            load_example(self._session)
+
+    def _image_to_draw_on(self) -> Any:
+        """The scan in view, unless it is segmented or the cases are not drawn ones."""
+        scene, entries = self._session.scene, self._session.case_list.entries
+        slices = scene.GetFirstNodeByClass(_COMPOSITE)
+        image = slices and scene.GetNodeByID(slices.GetBackgroundVolumeID() or "")
+        if kind_of(image) != "image":
+            return None if entries else next(iter(grey_images(scene)), None)
+        drawn = all(e.shapes and not e.sequence for e in entries)
+        nodes = [shape.node for entry in entries for shape in entry.shapes.values()]
+        if not drawn or any(not node.IsA("vtkMRMLSegmentationNode") for node in nodes):
+            return None
+        scans = [
+            node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()) for node in nodes
+        ]
+        return None if image in scans or None in scans else image
+
+    def _segment(self) -> None:
+        scene = self._session.scene
+        image, case_list = self._image_to_draw_on(), self._session.case_list
+        node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", f"{image.GetName()} organ")
+        node.CreateDefaultDisplayNodes()
+        node.SetReferenceImageGeometryParameterFromVolumeNode(image)
+        node.SetAndObserveTransformNodeID(image.GetTransformNodeID())
+        node.GetSegmentation().AddEmptySegment(
+            "", case_list.ticked[0] if case_list.ticked else "Organ"
+        )
+        if not case_list.entries:
+            self._session.select(Selection())
+        elif self._session.state.selection.inputs is not None:
+            self._add([CaseInput(node.GetID())])
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(node)
+        editor.setSourceVolumeNode(image)
+
+
+_MODES = (ORGAN, WALLS, CASES)
+_FOR_PARTS = (
+    "Ticked parts make one organ",
+    "Ticked parts are its walls",
+    "Each ticked part is a case",
+)
+_FOR_SHELLS = ("Each node or file is a case", "Inner and outer walls, paired by name")
+_WALL_TIP = (
+    "Double-click to name the walls that enclose this part, with commas between them. In a heart, "
+    "the cavity lies inside 'inner, outer' and the muscle inside 'outer'."
+)
+
+
+class OrganSection:
+    def __init__(self, ui: Any, session: Session) -> None:
+        self._ui, self._session, self._changes = ui, session, Changes()
+        ui.modeBox.connect("activated(int)", lambda i: self._select(mode=_MODES[i]))
+        ui.partsTable.connect("cellChanged(int,int)", self._edited)
+        ui.partsTable.connect("cellClicked(int,int)", self._tick)
+
+    def refresh(self) -> None:
+        ui, case_list, selection = self._ui, self._session.case_list, self._session.state.selection
+        walls = case_list.mode == WALLS
+        several = (
+            len(case_list.parts) > 1
+            or case_list.mode != ORGAN
+            or case_list.parts != case_list.ticked
+        )
+        reveal(ui.organBox, several or (len(case_list.inputs) > 1 and not case_list.parts))
+        if not self._changes(case_list.parts, case_list.ticked, case_list.mode, selection.walls):
+            return
+        ui.modeBox.clear()
+        ui.modeBox.addItems(
+            _FOR_PARTS if case_list.parts or case_list.mode == CASES else _FOR_SHELLS
+        )
+        ui.modeBox.currentIndex = _MODES.index(case_list.mode) if case_list.mode else -1
+        nodes = [
+            shape.holder or shape.node for e in case_list.entries[:1] for shape in e.shapes.values()
+        ]
+        rows = []
+        for part in case_list.parts:
+            item = cell(f"Label {part}" if part.lstrip("-").isdigit() else part)
+            item.setFlags(qt.Qt.ItemIsEnabled)  # a click anywhere on it ticks it
+            if rgb := nodes and colour_of(nodes[0], part):
+                item.setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*rgb))
+            item.setCheckState(qt.Qt.Checked if part in case_list.ticked else qt.Qt.Unchecked)
+            wall = cell(selection.walls.get(part) or part, editable=True, tooltip=_WALL_TIP)
+            rows.append([item, wall] if walls else [item])
+        fill(ui.partsTable, ["Part", "Inside the walls"] if walls else [""], rows, most=5)
+        ui.partsTable.visible = bool(rows)
+
+    def _tick(self, row: int, column: int) -> None:
+        case_list = self._session.case_list
+        if column == 0:
+            ticked = set(case_list.ticked) ^ {case_list.parts[row]}
+            self._select(ticked=tuple(part for part in case_list.parts if part in ticked))
+
+    def _edited(self, row: int, column: int) -> None:
+        part, walls = self._session.case_list.parts[row], self._session.state.selection.walls
+        self._select(walls=walls | {part: self._ui.partsTable.item(row, column).text()})
+
+    def _select(self, **changes: Any) -> None:
+        self._session.select(replace(self._session.state.selection, **changes))
+
 
 ROLE_TITLES = {TRAIN: "Train", TEST: "Test", SKIP: "Left out"}
 _DETAILS = ("subject", "group", "side")
@@ -23,15 +210,15 @@ class CasesSection:
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
-        entries, details = session.roster.entries, ui.detailsBox.checked
-        ui.trainButton.enabled = session.study.loaded_model is None
+        entries, details = session.case_list.entries, ui.detailsBox.checked
+        ui.trainButton.enabled = session.state.loaded_model is None
         rows = [(e.name, ROLE_TITLES[e.role], e.subject, e.group, e.side) for e in entries]
-        if not self._changes(rows, details, unlisted := session.roster.unlisted):
+        if not self._changes(rows, details, unlisted := session.case_list.unlisted):
             return
         ui.listBox.visible = bool(rows)
         roles = [entry.role for entry in entries]
         counts = [f"{roles.count(role)} to {role}" for role in (TRAIN, TEST) if role in roles]
-        summary = "one, to be fitted" if len(session.roster.used) == 1 else ", ".join(counts)
+        summary = "one, to be fitted" if len(session.case_list.used) == 1 else ", ".join(counts)
         summary += f" ({unlisted} more can be added)" * bool(unlisted)
         ui.casesSection.text = f"1. Cases: {summary}" if summary else "1. Cases"
         cells = [
@@ -44,14 +231,14 @@ class CasesSection:
 
     def _mark(self, what: str, value: str, rows: list[int] | None = None) -> None:
         session = self._session
-        entries, marks = session.roster.entries, dict(session.study.selection.marks)
+        entries, marks = session.case_list.entries, dict(session.state.selection.marks)
         for row in rows or selected_rows(self._ui.casesTable) or range(len(entries)):
             marks[entries[row].name] = marks.get(entries[row].name, {}) | {what: value}
-        session.select(replace(session.study.selection, marks=marks))
+        session.select(replace(session.state.selection, marks=marks))
 
     def _toggle(self, row: int, column: int) -> None:
         if column < 2:
-            tested = self._session.roster.entries[row].role == TEST
+            tested = self._session.case_list.entries[row].role == TEST
             self._mark("role", TRAIN if tested else TEST, [row])
 
     def _edited(self, row: int, column: int) -> None:

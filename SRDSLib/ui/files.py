@@ -8,10 +8,18 @@ import qt
 import slicer
 
 from SRDSLib.core.settings import EXPORTS
-from SRDSLib.scene import saving
 from SRDSLib.scene.session import Session
-from SRDSLib.ui import dialogs
-from SRDSLib.ui.widgets import Changes, on_click, reveal, say
+from SRDSLib.scene.storage import files
+from SRDSLib.ui.widgets import (
+    Changes,
+    choose_folder,
+    confirm,
+    file_to_open,
+    file_to_save,
+    on_click,
+    reveal,
+    say,
+)
 from SRDSLib.workflows.saving import REPORT
 
 _TITLES = {"coef": "SPHARM-PDM .coef", "particles": "ShapeWorks .particles", "labels": "Label maps"}
@@ -38,7 +46,7 @@ class FilesSection:
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
-        model, loaded, outcome = session.model, session.study.loaded_model, session.study.outcome
+        model, loaded, outcome = session.model, session.state.loaded_model, session.state.outcome
         free = not session.jobs.busy and not session.catching_up
         ui.loadModelButton.enabled = ui.unloadModelButton.enabled = free
         reveal(ui.unloadModelButton, loaded is not None)
@@ -54,28 +62,28 @@ class FilesSection:
                 ui.modelLabel.text = f"{use} on {size}."
 
     def _save_model(self) -> None:
-        if not (self._session.study.loaded_model or self._wanted_although_stale()):
+        if not (self._session.state.loaded_model or self._wanted_although_stale()):
             return
-        if path := dialogs.file_to_save("SRDS model", "srds"):
-            saving.save_model(self._session, path, partial(self._saved, path))
+        if path := file_to_save("SRDS model", "srds"):
+            files.save_model(self._session, path, partial(self._saved, path))
 
     def _load_model(self) -> None:
-        if path := dialogs.file_to_open("SRDS model", "srds"):
-            saving.open_model(self._session, path)
+        if path := file_to_open("SRDS model", "srds"):
+            files.open_model(self._session, path)
 
     def _save_codes(self) -> None:
-        if self._wanted_although_stale() and (path := dialogs.file_to_save("SRDS codes", "npz")):
+        if self._wanted_although_stale() and (path := file_to_save("SRDS codes", "npz")):
             training = self._ui.trainingBox.checked
-            saving.save_codes(self._session, path, partial(self._saved, path), training=training)
+            files.save_codes(self._session, path, partial(self._saved, path), training=training)
 
     def _export(self, report: bool) -> None:
         if not self._wanted_although_stale():
             return
-        missing = saving.missing_for_report() if report else []
-        if missing and not dialogs.confirm(_INSTALL.format(" and ".join(missing))):
+        missing = files.missing_for_report() if report else []
+        if missing and not confirm(_INSTALL.format(" and ".join(missing))):
             return
-        if folder := dialogs.folder("Folder for the results"):
-            saving.export(
+        if folder := choose_folder("Folder for the results"):
+            files.export(
                 self._session,
                 folder,
                 partial(self._saved, folder / REPORT if report else folder),
@@ -93,4 +101,4 @@ class FilesSection:
     def _wanted_although_stale(self) -> bool:
         """A scene whose cases were deleted must still be able to give up its results."""
         self._session.check(fully=True)
-        return not self._session.stale or dialogs.confirm(_STALE)
+        return not self._session.stale or confirm(_STALE)

@@ -8,9 +8,7 @@ import qt
 
 from SRDSLib.core.settings import PARAMETERS, Settings
 from SRDSLib.scene.session import Session
-from SRDSLib.ui.controls import Control
-from SRDSLib.ui.spheres import SphereRows
-from SRDSLib.ui.widgets import on_click, quietly, tip
+from SRDSLib.ui.widgets import Control, node_box, on_click, quietly, reveal, tip
 
 _IN_VIEW = ("degree", "hollow")
 _ELSEWHERE = ("labels", "layers", "tolerance", "delta")
@@ -49,8 +47,8 @@ class ParametersSection:
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
-        values = _DEFAULTS | session.study.options
-        trained, files = session.study.loaded_model, any(e.file for e in session.roster.entries)
+        values = _DEFAULTS | session.state.options
+        trained, files = session.state.loaded_model, any(e.file for e in session.case_list.entries)
         for name, control in self.controls.items():
             control.show(values[name])
             locked = trained is not None and PARAMETERS[name].stage in ("fit", "train")
@@ -79,7 +77,7 @@ class ParametersSection:
         self._set("tolerance", round(self._ui.toleranceSlider.value, 6))
 
     def _trim(self) -> None:
-        coder = self._session.study.options.get("coder")
+        coder = self._session.state.options.get("coder")
         paper = None if coder == "ranked" else coder
         self._session.set_options(tolerance=None, nonzeros=None, coder=paper)
         self._set("delta", round(self._ui.deltaSlider.value, 6))
@@ -91,3 +89,36 @@ def _slide(slider: Any, value: float) -> None:
         with quietly(slider):
             slider.minimum, slider.maximum = min(slider.minimum, value), max(slider.maximum, value)
             slider.value = value
+
+
+_TIP = "For Correspondence 'given': a model with the cases' triangles, laid out on a sphere."
+
+
+class SphereRows:
+    """A row for each wall, in view while the correspondence is "given" or a map is chosen."""
+
+    def __init__(self, form: Any, session: Session) -> None:
+        self._form, self._session = form, session
+        self._boxes: list[Any] = []
+
+    def refresh(self) -> None:
+        state, scene = self._session.state, self._session.scene
+        entries = self._session.case_list.entries
+        walls = max((len(e.file.paths if e.file else e.shapes) for e in entries), default=0)
+        wanted = state.options.get("method") == "given" or any(state.spheres)
+        while wanted and len(self._boxes) < max(walls, 1):
+            box = node_box(scene, ["vtkMRMLModelNode"], _TIP, none="Found by SRDS")
+            box.connect("currentNodeIDChanged(QString)", self._choose)
+            self._boxes.append(box)
+            self._form.addRow(f"Sphere map {len(self._boxes)}:".replace(" 1:", ":"), box)
+        for place, box in enumerate(self._boxes):
+            chosen = state.spheres[place] if place < len(state.spheres) else ""
+            reveal(box, wanted)
+            reveal(self._form.labelForField(box), wanted)
+            if box.currentNodeID != chosen:
+                with quietly(box):
+                    box.setCurrentNode(scene.GetNodeByID(chosen))
+
+    def _choose(self, *_: Any) -> None:
+        self._session.state.spheres = tuple(box.currentNodeID for box in self._boxes)
+        self._session.select(self._session.state.selection)

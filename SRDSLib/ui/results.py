@@ -5,12 +5,27 @@ from typing import Any
 import qt
 import slicer
 
-from SRDSLib.scene.descriptions import describe_case, describe_outcome, paper_figures, worst_error
+from SRDSLib.scene.messages import (
+    describe_case,
+    describe_outcome,
+    in_panel_words,
+    paper_figures,
+    worst_error,
+)
 from SRDSLib.scene.nodes import browser_of
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.wording import in_panel_words
-from SRDSLib.ui.chart import Chart
-from SRDSLib.ui.widgets import NOTICE, Changes, cell, fill, on_click, quietly, reveal, say, tint
+from SRDSLib.ui.widgets import (
+    NOTICE,
+    Changes,
+    Chart,
+    cell,
+    fill,
+    on_click,
+    quietly,
+    reveal,
+    say,
+    tint,
+)
 from SRDSLib.workflows.results import CaseResult
 
 _ORIGINALS = ("hidden", "through", "beside")
@@ -34,7 +49,7 @@ class ResultsSection:
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
-        outcome, view, shown = session.study.outcome, session.view, session.shown
+        outcome, view, shown = session.state.outcome, session.view, session.shown
         reveal(ui.resultsBox, outcome is not None)
         if outcome is None:
             ui.summaryLabel.text = "There are none yet."
@@ -70,7 +85,7 @@ class ResultsSection:
         hidden = f"No outline is drawn: {strangers} may not be the scan of {view.case}."
         say(ui.scanLabel, hidden * bool(strangers))
         reveal(ui.scanButton, bool(strangers))
-        entry = session.roster.entry(view.case)
+        entry = session.case_list.entry(view.case)
         sequence = entry and entry.sequence
         if self._new_sequence(sequence) and sequence and (browser := browser_of(sequence)):
             slicer.modules.sequences.showSequenceBrowser(browser)
@@ -91,7 +106,7 @@ class ResultsSection:
             self._session.show(self._names[row])
 
     def _claim_scan(self) -> None:
-        self._session.presenter.claim_strangers(self._session.roster, self._session.study)
+        self._session.presenter.claim_strangers(self._session.case_list, self._session.state)
 
     def _look(self, **changes: Any) -> None:
         self._session.set_view(**changes)

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from SRDSLib.parallel.pool import usable_cores
-from SRDSLib.scene.blobs import DEGREE
-from SRDSLib.scene.jobs import call
-from SRDSLib.scene.worker import Worker
+from SRDSLib.scene.example import DEGREE
+from SRDSLib.scene.jobs.process import ChildProcess
+from SRDSLib.scene.jobs.scheduler import call
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="lists processes with ps")
 
@@ -67,12 +67,12 @@ def test_a_cancelled_apply_changes_nothing(scene, logic, blobs):
     until(lambda: session.jobs.worker, session)
     session.jobs.cancel()
     logic.wait()
-    assert (scene.GetNumberOfNodes(), session.study.outcome, session.message) == (nodes, None, "")
+    assert (scene.GetNumberOfNodes(), session.state.outcome, session.message) == (nodes, None, "")
 
 
 @pytest.mark.parametrize("name", ["spin", "clean_up_slowly"])
 def test_a_new_request_stops_the_last_only_where_that_is_safe(tmp_path, tasks, name):
-    worker, answers = Worker(tmp_path), []
+    worker, answers = ChildProcess(tmp_path), []
 
     def answered(wanted):
         answers.extend(worker.answers())

@@ -5,11 +5,18 @@ import pytest
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.distance import SurfaceLocator
-from SRDSLib.scene.blobs import CENTRE, DEGREE, add_model, add_sequence, blob, points_of, values_of
-from SRDSLib.scene.conversions import vtk_matrix
-from SRDSLib.scene.nodes import browser_of, outputs
+from SRDSLib.scene.example import (
+    CENTRE,
+    DEGREE,
+    add_model,
+    add_sequence,
+    blob,
+    points_of,
+    values_of,
+)
+from SRDSLib.scene.messages import in_panel_words
+from SRDSLib.scene.nodes import browser_of, outputs, vtk_matrix
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.wording import in_panel_words
 
 
 def shown(scene):
@@ -56,7 +63,7 @@ def test_a_run_is_drawn_tuned_marked_stale_and_replaced(scene, logic, blobs):
     session.set_options(delta=0.1)
     logic.wait()
     assert values_of(shown(scene), "Distance").mean() > 2 * distances.mean()
-    assert (session.stale, session.study.outcome.asked.delta) == ("", 0.1)
+    assert (session.stale, session.state.outcome.asked.delta) == ("", 0.1)
 
     blobs[0].GetPolyData().Modified()
     session.check(fully=True)

@@ -9,10 +9,10 @@ import slicer
 
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.model.coders import decode_surfaces
-from SRDSLib.scene.blobs import DEGREE, blob, values_of
+from SRDSLib.scene.example import DEGREE, blob, values_of
 from SRDSLib.scene.logic import SRDSLogic
 from SRDSLib.scene.nodes import find_output
-from SRDSLib.scene.study import parameter_node, stored_text
+from SRDSLib.scene.storage.state import parameter_node, stored_text
 from SRDSLib.scene.tools.recovery import Follower
 
 RELEASED = sorted(Path(__file__).parents[1].glob("fixtures/*/scene.mrb"))
@@ -30,7 +30,7 @@ def test_a_scene_opens_as_it_was_left(scene, new_scene, logic, blobs, tmp_path):
     before = logic.run(blobs[:6], blobs[6:], degree=DEGREE, tolerance=0.3)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     session = opened(new_scene, tmp_path / "scene.mrb").session
-    after = session.study.outcome
+    after = session.state.outcome
     assert (session.message, session.stale, session.settings) == ("", "", before.asked)
     assert session.model.fingerprint == before.results.model.fingerprint
     assert [case.row() for case in after.results.cases] == [c.row() for c in before.results.cases]
@@ -43,7 +43,7 @@ def test_a_scene_of_each_release_still_opens(new_scene, path):
     logic = opened(new_scene, path)
     session = logic.session
     assert (session.message, session.stale, session.settings.tolerance) == ("", "", 0.3)
-    case = session.study.outcome.case("blob 3")
+    case = session.state.outcome.case("blob 3")
     for surfaces in (case.surfaces, decode_surfaces(session.model, case.code)):
         assert two_way(surfaces[0], blob(3)).hausdorff <= 0.3
     session.show("blob 3")
@@ -63,7 +63,7 @@ def test_what_cannot_be_read_is_said(new_scene, damage):
         parameter_node(logic.scene).SetParameter("Study", newer if damage == "newer" else "{")
     logic.session.restore()
     assert ("newer SRDS" if damage == "newer" else "damaged") in logic.session.message
-    assert logic.session.study.outcome is None
+    assert logic.session.state.outcome is None
 
 
 def test_a_slider_works_after_opening_and_cancel_still_stops_it(
@@ -85,8 +85,8 @@ def test_a_slider_works_after_opening_and_cancel_still_stops_it(
         for each in (logic, reopened):
             each.session.set_options(delta=0.05, degree=DEGREE - 2)
             each.wait()
-        assert session.study.outcome.asked.delta == 0.05
-        errors = [e.session.study.outcome.results.values("mean_mm") for e in (logic, reopened)]
+        assert session.state.outcome.asked.delta == 0.05
+        errors = [e.session.state.outcome.results.values("mean_mm") for e in (logic, reopened)]
         assert errors[1] == pytest.approx(errors[0], abs=1e-3)
     finally:
         reopened.close()

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from SRDSLib.geometry.voxelise import voxelise_at
-from SRDSLib.scene.blobs import DEGREE, blob
-from SRDSLib.scene.example import add_segmentation, add_volume
-from SRDSLib.scene.roster import make_roster
-from SRDSLib.scene.scans import own_volumes
-from SRDSLib.scene.selection import Selection
+from SRDSLib.scene.cases.case_list import list_cases
+from SRDSLib.scene.cases.selection import Selection
+from SRDSLib.scene.display.views import own_volumes
+from SRDSLib.scene.example import DEGREE, add_segmentation, add_volume, blob
 
 MASK = voxelise_at([blob(0)], 2.0)[0]
 
@@ -45,7 +44,7 @@ def test_another_scan_takes_the_case_out_of_the_slices(scene, logic):
     session.set_options(degree=DEGREE - 1)
     logic.wait()
     assert not in_slices(scene)
-    session.presenter.claim_strangers(session.roster, session.study)
+    session.presenter.claim_strangers(session.case_list, session.state)
     session.poll()
     assert in_slices(scene) == everything
 
@@ -63,7 +62,7 @@ def test_a_grid_that_several_cases_share_names_no_owner(scene, cases, scan, owne
     for name in cases:
         labels = MASK.voxels.astype(np.uint8)
         add_volume(scene, name, labels, MASK.voxel_to_world, "vtkMRMLLabelMapVolumeNode")
-    scan, entries = add_scan(scene, scan), make_roster(scene, Selection()).entries
+    scan, entries = add_scan(scene, scan), list_cases(scene, Selection()).entries
     assert [e.name for e in entries if scan in own_volumes(scene, entries, e, "")] == owners
 
 
@@ -73,5 +72,5 @@ def test_a_scan_is_found_though_slicer_reversed_its_labels_slices(scene):
     labels, reversed_grid = MASK.voxels[::-1].astype(np.uint8), MASK.voxel_to_world @ reverse
     add_volume(scene, "label_1", labels, reversed_grid, "vtkMRMLLabelMapVolumeNode")
     add_scan(scene, "elsewhere_1", MASK.voxel_to_world + np.eye(4, k=3))
-    scan, entries = add_scan(scene, "image_1"), make_roster(scene, Selection()).entries
+    scan, entries = add_scan(scene, "image_1"), list_cases(scene, Selection()).entries
     assert own_volumes(scene, entries, entries[0], "")[:-1] == [scan]

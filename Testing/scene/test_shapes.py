@@ -12,10 +12,9 @@ from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
-from SRDSLib.scene.blobs import add_model, blob, points_of
-from SRDSLib.scene.conversions import ras_polydata, vtk_matrix
-from SRDSLib.scene.example import add_segmentation, add_volume
-from SRDSLib.scene.shapes import Shape
+from SRDSLib.scene.cases.reading import ShapeNode
+from SRDSLib.scene.example import add_model, add_segmentation, add_volume, blob, points_of
+from SRDSLib.scene.nodes import ras_polydata, vtk_matrix
 
 TRUTH = blob(0)
 MASK = voxelise_at([TRUTH], (0.8, 1.0, 1.2))[0]
@@ -76,7 +75,7 @@ def test_a_warping_transform_counts(scene, logic, kind, rng):
     node, parent = MAKERS[kind](scene), scene.AddNewNodeByClass("vtkMRMLTransformNode")
     parent.SetAndObserveTransformToParent(spline)
     node.SetAndObserveTransformNodeID(parent.GetID())
-    assert Shape(node).is_warped
+    assert ShapeNode(node).is_warped
     assert two_way(surface_of(logic.extract(node)[0]), moved_in_ras(TRUTH, TURN)).hausdorff < 0.7
 
 
@@ -93,7 +92,7 @@ def test_an_organ_cut_off_by_its_scan_still_touches_the_edge(scene):
     voxels = MASK.voxels[: len(MASK.voxels) // 2]
     node = add_segmentation(scene, "cut", {"organ": Mask(voxels, MASK.voxel_to_world)})
     node.SetReferenceImageGeometryParameterFromVolumeNode(label_map(scene, voxels))
-    read = Shape(node).read().voxels
+    read = ShapeNode(node).read().voxels
     assert read[-1].any()
     assert not read[0].any()
 

@@ -11,12 +11,10 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, swap_ras_lps
-from SRDSLib.scene.conversions import from_corner, matrix_from, swapped_transform, vtk_matrix
-from SRDSLib.scene.jobs import Job, call
-from SRDSLib.scene.labels import labels_of
-from SRDSLib.scene.nodes import output
+from SRDSLib.scene.cases.reading import ShapeNode, labels_of
+from SRDSLib.scene.jobs.scheduler import Job, call
+from SRDSLib.scene.nodes import from_corner, matrix_from, output, swapped_transform, vtk_matrix
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.shapes import Shape
 from SRDSLib.scene.tools import tasks
 from SRDSLib.statistics.minimal import MinimalDeformation
 
@@ -85,7 +83,7 @@ def _with_vectors(grid: Any, vectors: Array) -> Any:
 def _mask(node: Any) -> Mask | None:
     if node is None:
         return None
-    shape = Shape(node, labels_of(node))
+    shape = ShapeNode(node, labels_of(node))
     try:
         mask = shape.read()
     except SRDSError as error:

@@ -8,13 +8,20 @@ from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Surface, swap_ras_lps
 from SRDSLib.model.model import Model
 from SRDSLib.recovery.fitting import Recovered
-from SRDSLib.scene.jobs import Job, call
-from SRDSLib.scene.maps import Scale, clear_stage, colour, draw_layers, flag_outlines, layer_nodes
+from SRDSLib.scene.cases.reading import points_stamp, world_points
+from SRDSLib.scene.display.maps import (
+    ColourScale,
+    clear_stage,
+    colour,
+    draw_layers,
+    flag_outlines,
+    layer_nodes,
+    point_marker,
+)
+from SRDSLib.scene.jobs.scheduler import Job, call
+from SRDSLib.scene.messages import in_panel_words
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.stage import point_marker
 from SRDSLib.scene.tools import tasks
-from SRDSLib.scene.tools.points import points_stamp, world_points
-from SRDSLib.scene.wording import in_panel_words
 from SRDSLib.workflows.outcome import scale_top
 from SRDSLib.workflows.recover import UNCERTAINTY
 from SRDSLib.workflows.results import CaseResult
@@ -96,7 +103,7 @@ class Follower:
             scene, _SURFACE, "SRDS recovered", layers, case.surfaces, case.point_arrays
         )
         title = "Unreliable!\n" * bool(case.warnings) + "Uncertainty\n(mm)"
-        colour(nodes, Scale(UNCERTAINTY, title, self._limit))
+        colour(nodes, ColourScale(UNCERTAINTY, title, self._limit))
         flag_outlines(nodes, bool(case.warnings))
         for node in nodes:
             node.SetSelectable(False)  # or a dragged point would snap to its own consequence

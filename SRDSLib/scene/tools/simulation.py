@@ -4,23 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from SRDSLib.core.settings import Settings
-from SRDSLib.scene.entries import Entry
-from SRDSLib.scene.inputs import Input
-from SRDSLib.scene.jobs import Job, call
-from SRDSLib.scene.maps import Scale, clear_stage, colour, shaded_polydata
-from SRDSLib.scene.playback import add_frame, play
-from SRDSLib.scene.scans import show_input
-from SRDSLib.scene.selection import ORGAN, WALLS, Selection
+from SRDSLib.scene.cases.case import SceneCase
+from SRDSLib.scene.cases.selection import ORGAN, WALLS, CaseInput, Selection
+from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, shaded_polydata
+from SRDSLib.scene.display.playback import add_frame, play
+from SRDSLib.scene.display.views import look_at, show_input
+from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.tools import tasks
-from SRDSLib.scene.views import look_at
 from SRDSLib.workflows.outcome import scale_top
 from SRDSLib.workflows.results import Results
 
 _SIMULATED = "SRDS.Simulated"
 
 
-def is_real(entry: Entry) -> bool:
+def is_real(entry: SceneCase) -> bool:
     """Whether a case is still there, and is not itself a deformation."""
     if entry.sequence:
         return bool(entry.sequence.GetScene() and not entry.sequence.GetAttribute(_SIMULATED))
@@ -29,7 +27,7 @@ def is_real(entry: Entry) -> bool:
 
 def simulate(
     session: Session,
-    entry: Entry,
+    entry: SceneCase,
     settings: Settings,
     options: dict[str, Any],
     done: Callable[[Results], None],
@@ -39,7 +37,7 @@ def simulate(
     def job() -> Job:
         source = session.copies.of(entry, settings).source
         results = yield call(tasks.deform, source, settings.as_dict() | options)
-        show_input(session.scene, session.roster.entries, entry)
+        show_input(session.scene, session.case_list.entries, entry)
         inputs = _add_sequences(session.scene, entry.name, results)
         session.select(Selection(inputs, WALLS if len(inputs) > 1 else ORGAN))
         done(results)
@@ -47,7 +45,7 @@ def simulate(
     session.start("Simulating", job())
 
 
-def _add_sequences(scene: Any, name: str, results: Results) -> tuple[Input, ...]:
+def _add_sequences(scene: Any, name: str, results: Results) -> tuple[CaseInput, ...]:
     """One for each wall, in one browser. They are inputs now, so a later run leaves them alone."""
     browser, proxies, inputs = None, [], []
     several = len(results.layer_names) > 1
@@ -65,9 +63,9 @@ def _add_sequences(scene: Any, name: str, results: Results) -> tuple[Input, ...]
         proxy.CreateDefaultDisplayNodes()
         browser = play(sequence, proxy, browser)
         proxies.append(proxy)
-        inputs.append(Input(sequence.GetID(), batch=layer))
+        inputs.append(CaseInput(sequence.GetID(), batch=layer))
     clear_stage(scene)
     top = scale_top(results.values("displacement_mm").max())
-    colour(proxies, Scale("Displacement", "Moved (mm)", top))
+    colour(proxies, ColourScale("Displacement", "Moved (mm)", top))
     look_at(scene, results.cases[0].surfaces)
     return tuple(inputs)

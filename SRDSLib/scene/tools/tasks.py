@@ -11,8 +11,8 @@ from SRDSLib.core.surface import Array, Surface
 from SRDSLib.model.model import Model
 from SRDSLib.model.search import Assignment, Neighbour, classify_codes, rank_codes
 from SRDSLib.recovery.fitting import Recovered, Recovery
-from SRDSLib.scene.service import Workspace
-from SRDSLib.scene.tasks import stages
+from SRDSLib.scene.jobs.process import Workspace
+from SRDSLib.scene.jobs.tasks import stages
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.modes import ModeStudy, modes
 from SRDSLib.workflows.recover import recovered_result

@@ -1,17 +1,31 @@
-"""From the example to an error map, tuned live."""
+"""From the example, and from each kind of input, to an error map."""
 
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
-from SRDSLib.scene.blobs import values_of
-from SRDSLib.scene.example import add_volume
+from SRDSLib.core.surface import Surface
+from SRDSLib.geometry.distance import two_way
+from SRDSLib.geometry.voxelise import voxelise_at
+from SRDSLib.scene.example import (
+    DEGREE,
+    add_model,
+    add_segmentation,
+    add_sequence,
+    add_volume,
+    blob,
+    points_of,
+    values_of,
+)
+from SRDSLib.scene.nodes import browser_of, vtk_matrix
+from SRDSLib.simulation.organs import made_up_scan
 from SRDSLib.ui.selftest.user import User
 
 
-def story(user: User) -> None:
+def example(user: User) -> None:
     test, ui = user.test, user.ui
     test.assertFalse(ui.applyButton.enabled)
     test.assertIn("no cases", ui.obstacleLabel.text)
@@ -135,3 +149,144 @@ def _worst_point(user: User) -> Any:
 
 def _numbers(user: User) -> int:
     return sum(map(int, user.column(user.ui.resultsTable, 3)))
+
+
+_MOST_CLICKS, _OPENING = 5, 2
+_ORGANS = ("Liver", "Right kidney", "Left kidney", "Spleen")
+
+
+def few_clicks(user: User) -> None:
+    for seed in range(12):
+        masks = voxelise_at([_organ(seed, place) for place in range(len(_ORGANS))], 1.5)
+        add_segmentation(user.scene, f"patient {seed}", dict(zip(_ORGANS, masks, strict=True)))
+    _to_error_map(user, 12, 1, "Right kidney")
+    _rest(user)
+
+    user.scene.Clear()
+    for seed in range(6):
+        mask = voxelise_at([blob(seed)], 1.5)[0]
+        labels = mask.voxels.astype(np.uint8)
+        labels[..., labels.shape[2] // 2 :] *= 2
+        add_volume(
+            user.scene, f"patient {seed}", labels, mask.voxel_to_world, "vtkMRMLLabelMapVolumeNode"
+        )
+    _to_error_map(user, 6, 0, "Label 1", "Label 2")
+
+
+def _organ(seed: int, place: int) -> Surface:
+    return Surface(blob(seed).points + np.array([0, 0, 30 * place]), blob(seed).faces)
+
+
+def _to_error_map(user: User, cases: int, place: int, *parts: str) -> None:
+    test, ui = user.test, user.ui
+    slicer.util.selectModule("Data")
+    slicer.util.selectModule("SRDS")
+    user.clicks = _OPENING
+    user.tick(*parts)
+    user.mouse(ui.applyButton)
+    test.assertLessEqual(user.clicks, _MOST_CLICKS)
+    test.assertEqual(ui.resultsTable.rowCount, cases)
+    node, case = user.node("SRDS reconstruction"), user.session.shown
+    assert case
+    display = node.GetDisplayNode()
+    test.assertTrue(display.GetVisibility() and display.GetScalarVisibility())
+    test.assertAlmostEqual(values_of(node, display.GetActiveScalarName()).max(), case.hausdorff, 3)
+    shown = Surface(points_of(node), case.surfaces[0].faces)
+    test.assertLess(two_way(shown, _organ(int(case.name.split()[1]), place)).hausdorff, 2.5)
+
+
+def _rest(user: User) -> None:
+    """A panel with nothing new to show is not laid out again, which would repaint the window."""
+    layouts = []
+
+    class Spy(qt.QObject):  # type: ignore[misc]
+        def eventFilter(self, _: Any, event: Any) -> bool:
+            layouts.append(event.type() == qt.QEvent.LayoutRequest)
+            return False
+
+    spy = Spy()
+    user.panel.widget.installEventFilter(spy)
+    for _ in range(10):
+        layouts.clear()
+        user.wait()
+    user.panel.widget.removeEventFilter(spy)
+    user.test.assertFalse(any(layouts))
+
+
+def other_inputs(user: User) -> None:
+    _one_case(user)
+    user.scene.Clear()
+    _sequences(user)
+    user.scene.Clear()
+    _loose_walls(user)
+
+
+def _one_case(user: User) -> None:
+    test, ui, scene = user.test, user.ui, user.scene
+    grey, mask = made_up_scan(voxelise_at([blob(0)], 1.0)[0], np.random.default_rng(0))
+    scan = add_volume(scene, "Scan", grey, mask.voxel_to_world)
+    user.press(ui.segmentButton)
+    test.assertEqual(slicer.util.selectedModule(), "SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    test.assertIs(editor.sourceVolumeNode(), scan)
+    slicer.util.selectModule("SRDS")
+    user.press(ui.applyButton)
+    test.assertIn("the segment is empty", ui.messageLabel.text)
+
+    test.assertFalse(ui.segmentButton.visible)
+    second = add_volume(scene, "Second scan", grey, mask.voxel_to_world)
+    slicer.util.setSliceViewerLayers(second)
+    user.wait()
+    test.assertTrue(ui.segmentButton.visible)
+
+    labels = mask.voxels.astype(np.uint8)
+    labels[1:4, 1:4, 1:4] = 7
+    node = add_volume(scene, "Labels", labels, mask.voxel_to_world, "vtkMRMLLabelMapVolumeNode")
+    transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    quarter_turn = np.array([[0, -1, 0, 5], [1, 0, 0, 10], [0, 0, 1, 15], [0, 0, 0, 1.0]])
+    transform.SetMatrixTransformToParent(vtk_matrix(quarter_turn))
+    node.SetAndObserveTransformNodeID(transform.GetID())
+    user.add("All label maps")
+    test.assertIn("Tick", ui.obstacleLabel.text)
+    user.tick("Label 1")
+    user.press(ui.applyButton)
+    test.assertIn("no dictionary", ui.summaryLabel.text)
+    x, y, z = blob(0).points.T
+    truth = Surface(np.column_stack([-y - 5, x - 10, z + 15]), blob(0).faces)
+    assert user.session.shown
+    shown = Surface(
+        points_of(user.node("SRDS reconstruction")), user.session.shown.surfaces[0].faces
+    )
+    test.assertLess(two_way(shown, truth).hausdorff, 0.8)
+
+
+def _sequences(user: User) -> None:
+    test, ui, scene = user.test, user.ui, user.scene
+    inner = add_sequence(scene, "inner", [blob(frame, scale=0.6) for frame in range(9)])
+    browser = browser_of(inner)
+    add_sequence(scene, "outer", [blob(frame) for frame in range(9)], browser)
+    user.wait()
+    test.assertIn("walls", ui.modeBox.currentText)
+    user.control("degree").value = DEGREE
+    user.press(ui.applyButton)
+    test.assertEqual(user.column(ui.casesTable, 1), ["Train", "Train", "Test"] * 3)
+    for frame in (0, 4):
+        browser.SetSelectedItemNumber(frame)
+        for wall, scale in (("inner", 0.6), ("outer", 1.0)):
+            played = points_of(user.node(f"SRDS reconstruction: {wall}"))
+            np.testing.assert_allclose(played, blob(frame, scale=scale).points, atol=0.4)
+        user.wait()
+        test.assertIn(f"frame_00{frame}", ui.caseLabel.text)
+
+
+def _loose_walls(user: User) -> None:
+    test, ui = user.test, user.ui
+    for frame in range(3):
+        add_model(user.scene, f"cavity {frame}", blob(frame, scale=0.6))
+        add_model(user.scene, f"muscle {frame}", blob(frame))
+    user.wait()
+    test.assertFalse(ui.applyButton.enabled)
+    test.assertIn("lie inside others", ui.obstacleLabel.text)
+    user.choose(ui.modeBox, "walls")
+    test.assertEqual(user.column(ui.casesTable), ["case 0", "case 1", "case 2"])
+    test.assertTrue(ui.applyButton.enabled)

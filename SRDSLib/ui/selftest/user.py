@@ -13,10 +13,10 @@ from unittest import TestCase
 import qt
 import slicer
 
-from SRDSLib.scene.blobs import DEGREE, add_model, blob
+from SRDSLib.scene.example import DEGREE, add_model, blob
 from SRDSLib.scene.nodes import OUTPUT
 from SRDSLib.scene.session import Session
-from SRDSLib.ui.panel import Panel
+from SRDSLib.ui.panel import ModulePanel
 from SRDSLib.ui.tools.tool import Tool
 
 SomeTool = TypeVar("SomeTool", bound=Tool)
@@ -34,8 +34,8 @@ class User:
         slicer.util.selectModule("SRDS")
 
     @property
-    def panel(self) -> Panel:
-        panel: Panel = slicer.util.getModuleWidget("SRDS").panel
+    def panel(self) -> ModulePanel:
+        panel: ModulePanel = slicer.util.getModuleWidget("SRDS").panel
         return panel
 
     @property
@@ -166,7 +166,8 @@ class User:
 def play(test: TestCase, story: str | Callable[[User], None]) -> None:
     """Run a story in an empty scene. An exception in a slot, which Qt swallows, fails it."""
     if isinstance(story, str):
-        story = import_module(f"SRDSLib.ui.selftest.{story}").story
+        file, name = story.split(".")
+        story = getattr(import_module(f"SRDSLib.ui.selftest.{file}"), name)
     hook, plain = sys.excepthook, qt.Qt.AA_DontUseNativeDialogs
     was_plain = qt.QCoreApplication.testAttribute(plain)
     faults: list[str] = []

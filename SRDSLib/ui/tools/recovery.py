@@ -6,12 +6,10 @@ import qt
 
 from SRDSLib.core.settings import Parameter
 from SRDSLib.core.surface import Surface
+from SRDSLib.scene.display.views import look_at
 from SRDSLib.scene.tools.recovery import Follower
-from SRDSLib.scene.views import look_at
-from SRDSLib.ui.controls import Control
-from SRDSLib.ui.tools.points import PointsChooser
-from SRDSLib.ui.tools.tool import Tool
-from SRDSLib.ui.widgets import say, tip
+from SRDSLib.ui.tools.tool import PointsChooser, Tool
+from SRDSLib.ui.widgets import Control, say, tip
 
 _READABLE = 0.5  # seconds between reports under a drag; each repaints the whole window
 _NO_LIST = "Tick some points, or press Place."

@@ -58,13 +58,13 @@ class GroupsTool(_CaseTable):
         return super().obstacle()
 
     def _classify(self) -> None:
-        assert self.session.study.outcome
-        names = {case.name for case in self.session.study.outcome.judged.cases}
+        assert self.session.state.outcome
+        names = {case.name for case in self.session.state.outcome.judged.cases}
         self.run("Classifying", self._classified, tasks.classify, self.session.settings, names)
 
     def _classified(self, found: tuple[list[Assignment], list[str]]) -> None:
         assignments, lines = found
-        outcome = self.session.study.outcome
+        outcome = self.session.state.outcome
         assert outcome
         unlike = {case.name: case.figures.get("novelty", 0) for case in outcome.results.cases}
         rows = [

@@ -7,14 +7,12 @@ import qt
 
 from SRDSLib.core.limits import MAX_DEFORMATIONS
 from SRDSLib.core.settings import DEFAULT_COUNT, Parameter, Settings
-from SRDSLib.scene.entries import Entry
-from SRDSLib.scene.tools.points import world_points
+from SRDSLib.scene.cases.case import SceneCase
+from SRDSLib.scene.cases.reading import world_points
 from SRDSLib.scene.tools.simulation import is_real, simulate
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
-from SRDSLib.ui.controls import Control
-from SRDSLib.ui.tools.points import PointsChooser
-from SRDSLib.ui.tools.tool import Tool
-from SRDSLib.ui.widgets import Changes, narrow, say
+from SRDSLib.ui.tools.tool import PointsChooser, Tool
+from SRDSLib.ui.widgets import Changes, Control, narrow, say
 from SRDSLib.workflows.results import Results
 
 _COUNT = Parameter(
@@ -52,7 +50,7 @@ class SimulationTool(Tool):
 
     def forget(self) -> None:
         super().forget()
-        self._last: dict[str, tuple[Entry, Settings]] = {}
+        self._last: dict[str, tuple[SceneCase, Settings]] = {}
 
     def obstacle(self) -> str:
         only_simulated = "Add a real segmentation or model under Cases."
@@ -76,11 +74,15 @@ class SimulationTool(Tool):
             self._last = {self.case.currentText: organ}
             simulate(self.session, *organ, options, self._simulated)
 
-    def _organs(self) -> dict[str, tuple[Entry, Settings]]:
+    def _organs(self) -> dict[str, tuple[SceneCase, Settings]]:
         """The real cases, and the one last deformed, whose deformations have taken its place."""
-        roster, settings, organs = self.session.roster, self.session.settings, dict(self._last)
-        if settings and not roster.problem:
-            organs |= {entry.name: (entry, settings) for entry in roster.entries}
+        case_list, settings, organs = (
+            self.session.case_list,
+            self.session.settings,
+            dict(self._last),
+        )
+        if settings and not case_list.problem:
+            organs |= {entry.name: (entry, settings) for entry in case_list.entries}
         return {name: organ for name, organ in organs.items() if is_real(organ[0])}
 
     def _simulated(self, results: Results) -> None:

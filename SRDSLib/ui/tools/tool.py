@@ -1,17 +1,18 @@
 """What the tools have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ctk
 import qt
+import slicer
 
-from SRDSLib.scene.jobs import Job, call, describe_step
-from SRDSLib.scene.saving import missing_for_report
+from SRDSLib.scene.jobs.scheduler import Job, call, describe_step
+from SRDSLib.scene.nodes import OUTPUT
 from SRDSLib.scene.session import Session
+from SRDSLib.scene.storage.files import missing_for_report
 from SRDSLib.scene.tools import tasks
-from SRDSLib.ui import dialogs
-from SRDSLib.ui.widgets import Changes, on_click, say, tip
+from SRDSLib.ui.widgets import Changes, choose_folder, narrow, on_click, say, tip
 
 
 class Tool:
@@ -39,7 +40,7 @@ class Tool:
 
     def subject(self) -> object:
         """What the tool's findings are about. When that changes they are dropped."""
-        return self.session.study
+        return self.session.state
 
     def forget(self) -> None:
         say(self.status, "")
@@ -97,7 +98,7 @@ class Tool:
 
     def save(self, saver: Callable[..., None], found: object) -> None:
         """Write findings as the command does, with the report if Slicer can make one."""
-        if folder := dialogs.folder("Folder for the results"):
+        if folder := choose_folder("Folder for the results"):
             task = (tasks.save, saver, found, folder, not missing_for_report())
             self.run("Saving", lambda _: say(self.status, f"Saved {folder}"), *task)
 
@@ -106,7 +107,7 @@ class RunTool(Tool):
     """A tool that works on the last run's model and fits."""
 
     def obstacle(self) -> str:
-        session, outcome = self.session, self.session.study.outcome
+        session, outcome = self.session, self.session.state.outcome
         if not (outcome and outcome.results.model):
             return "Press Apply with two or more cases first."
         if session.stale or not session.live.follows(session.settings):
@@ -114,10 +115,73 @@ class RunTool(Tool):
         return ""
 
     def subject(self) -> object:
-        return self.session.study.outcome
+        return self.session.state.outcome
 
 
 def _plain_label() -> Any:
     label = qt.QLabel()
     label.wordWrap, label.textFormat = True, qt.Qt.PlainText
     return label
+
+
+class PointsChooser:
+    """`widget` has a list in which several nodes can be ticked, and a Place button."""
+
+    def __init__(self, scene: Any, name: str, tooltip: str, more: Sequence[str] = ()) -> None:
+        self._scene, self._name = scene, name
+        self._classes = ["vtkMRMLMarkupsNode", *more]
+        self._listed: list[tuple[Any, str]] = []
+        self.box, self.place = ctk.ctkCheckableComboBox(), qt.QPushButton("Place")
+        self.box.toolTip = tip(tooltip)
+        narrow(self.box)
+        self.place.toolTip = tip("Click in any view to add points. Press again to stop.")
+        self.place.checkable = True
+        self.place.connect("clicked(bool)", self._place)
+        self.widget = qt.QWidget()
+        row = qt.QHBoxLayout(self.widget)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.box, 1)
+        row.addWidget(self.place)
+
+    @property
+    def nodes(self) -> list[Any]:
+        ticked = (self._listed[index.row()][0] for index in self.box.checkedIndexes())
+        return [node for node in ticked if node.GetScene()]
+
+    def tick(self, nodes: Sequence[Any]) -> None:
+        """List the scene's nodes afresh, with these ticked."""
+        self.box.clear()
+        self._listed = self._candidates()
+        self.box.addItems([name for _, name in self._listed])
+        for row, (node, _) in enumerate(self._listed):
+            state = qt.Qt.Checked if node in nodes else qt.Qt.Unchecked
+            self.box.setCheckState(self.box.model().index(row, 0), state)
+
+    def refresh(self) -> None:
+        if self._candidates() != self._listed:
+            self.tick(self.nodes)
+        interaction = slicer.app.applicationLogic().GetInteractionNode()
+        active = slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID()
+        placing = interaction.GetCurrentInteractionMode() == interaction.Place
+        self.place.checked = placing and active in [node.GetID() for node in self.nodes]
+
+    def _candidates(self) -> list[tuple[Any, str]]:
+        nodes = (node for kind in self._classes for node in self._scene.GetNodesByClass(kind))
+        ours = (n for n in nodes if not n.GetHideFromEditors() and not n.GetAttribute(OUTPUT))
+        return [(node, node.GetName()) for node in ours if not node.IsA("vtkMRMLMarkupsROINode")]
+
+    def _place(self, start: bool) -> None:
+        logic = slicer.app.applicationLogic()
+        if not start:
+            logic.GetInteractionNode().SwitchToViewTransformMode()
+            return
+        node = next((n for n in self.nodes if n.IsA("vtkMRMLMarkupsFiducialNode")), None)
+        if node is None:
+            name = self._scene.GenerateUniqueName(self._name)
+            node = self._scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetPointLabelsVisibility(False)
+            self.tick([*self.nodes, node])
+        logic.GetSelectionNode().SetReferenceActivePlaceNodeClassName(node.GetClassName())
+        logic.GetSelectionNode().SetActivePlaceNodeID(node.GetID())
+        logic.GetInteractionNode().SwitchToPersistentPlaceMode()

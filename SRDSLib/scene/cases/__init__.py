@@ -1,0 +1,1 @@
+"""From nodes and files to a list of cases."""

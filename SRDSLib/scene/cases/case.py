@@ -1,0 +1,135 @@
+"""One case of the list, and the copy of it that the child process gets."""
+
+import hashlib
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from SRDSLib.core.case import Case, Mask
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.geometry.organ import extract_organ
+from SRDSLib.io.case_file import CaseFile
+from SRDSLib.scene.cases.reading import ShapeNode
+from SRDSLib.workflows.sources import LoadedCase, Source
+
+TRAIN, TEST, SKIP = "train", "test", "skip"
+
+
+@dataclass(frozen=True, eq=False)
+class SceneCase:
+    """A case: a `file`, or a shape for each layer. `origin` is the place of its input in the list.
+
+    The frame of a `sequence` also has its `frame` number.
+    """
+
+    name: str
+    origins: tuple[int, ...]
+    shapes: dict[str, ShapeNode] = field(default_factory=dict)
+    file: CaseFile | None = None
+    subject: str = ""
+    group: str = ""
+    side: str = ""
+    role: str = ""
+    sequence: Any = None
+    frame: int = 0
+
+    def source(self, settings: Settings) -> Source:
+        """A copy that the scene can no longer change. A case that cannot be read says why later."""
+        details = {"subject": self.subject, "group": self.group, "side": self.side}
+        if self.file:
+            return replace(self.file, name=self.name, **details)  # type: ignore[arg-type]
+        try:
+            case = Case(self.name, self._layers(), self.subject, self.group, self.side)
+            if any(shape.is_warped for shape in self.shapes.values()):
+                case = self._warped(case, settings)
+        except SRDSError as error:
+            return CaseFile(self.name, (), problem=str(error))
+        return LoadedCase(self.name, self.subject, self.group, self.side, case)
+
+    def stamp(self) -> object:
+        """Quick to take, and different whenever the `source` may be."""
+        details = (self.subject, self.group, self.side)
+        if self.file:
+            return details, _file_states(self.file)
+        return details, [(layer, shape.stamp()) for layer, shape in self.shapes.items()]
+
+    def _layers(self) -> dict[str, Any]:
+        try:
+            return {layer: shape.read() for layer, shape in self.shapes.items()}
+        except SRDSError as error:
+            raise SRDSError(f"{self.name}: {error}") from None
+
+    def _warped(self, case: Case, settings: Settings) -> Case:
+        organ, first = extract_organ(case, settings), next(iter(self.shapes.values()))
+        layers = zip(organ.layer_names, organ.surfaces, strict=True)
+        warped = {name: self.shapes.get(name, first).warp(surface) for name, surface in layers}
+        return replace(case, layers=dict(warped), notes=organ.notes)
+
+
+def fingerprint(source: Source) -> str:
+    """Names a case's content, and is the same after its scene has been saved and opened."""
+    digest = hashlib.sha256(repr((source.subject, source.group, source.side)).encode())
+    if isinstance(source, CaseFile):
+        digest.update(repr((source.frame, source.problem, _file_states(source))).encode())
+        return digest.hexdigest()[:32]
+    for layer in source.case.layers.values():
+        if isinstance(layer, Mask):
+            exact, placed = np.packbits(layer.voxels), layer.voxel_to_world
+        else:
+            exact, placed = np.ascontiguousarray(layer.faces), layer.points.astype(np.float32)
+        # The offset keeps round numbers, which are common, away from the steps of the rounding.
+        digest.update(exact.tobytes() + np.floor(placed * 1000 + 0.318).astype(np.int64).tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _file_states(file: CaseFile) -> list[tuple[int, int]]:
+    states = [path.stat() for path in file.paths if path.exists()]
+    return [(state.st_size, state.st_mtime_ns) for state in states]
+
+
+_LONGEST_CHECK = 0.03  # seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    stamp: object
+    source: Source
+    fingerprint: str
+
+
+class CaseCopies:
+    def __init__(self) -> None:
+        self._copies: dict[str, Copy] = {}
+
+    def of(self, entry: SceneCase, settings: Settings) -> Copy:
+        stamp = (entry.stamp(), settings.hollow, settings.piece)
+        if entry.name not in self._copies or self._copies[entry.name].stamp != stamp:
+            source = entry.source(settings)
+            self._copies[entry.name] = Copy(stamp, source, fingerprint(source))
+        return self._copies[entry.name]
+
+    def differ(
+        self,
+        entries: Sequence[SceneCase],
+        applied: Mapping[str, list[str]],
+        settings: Settings,
+        *,
+        fully: bool,
+    ) -> bool | None:
+        """Whether the cases are other than those `applied`; None if another call must finish."""
+        if {e.name: e.role for e in entries} != {k: v[0] for k, v in applied.items() if k}:
+            return True
+        copying = 0.0
+        for entry in entries:
+            started, before = time.monotonic(), self._copies.get(entry.name)
+            copy = self.of(entry, settings)
+            if copy.fingerprint != applied[entry.name][1]:
+                return True
+            copying += (copy is not before) * (time.monotonic() - started)
+            if copying > _LONGEST_CHECK and not fully:
+                return None
+        return False
