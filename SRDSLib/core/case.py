@@ -1,6 +1,9 @@
 """One organ as the user gave it: a mask or a mesh for each layer."""
 
-from dataclasses import dataclass
+import hashlib
+import pickle
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface, lengths
@@ -39,7 +42,10 @@ ONLY_LAYER = "surface"
 class Case:
     """A name, and a mask or mesh for each layer. A one-walled organ's layer is `ONLY_LAYER`.
 
-    `side` is "left", "right" or empty. `notes` say what was changed in reading it.
+    `side` is "left", "right" or empty, and `phase` names one of a `subject`'s scans. `covariates`
+    are its other columns in a cohort table, as text. `landmarks` are named points on the organ and
+    `neighbours` the centroids of its file's other labels, each (3,) in LPS millimetres. `notes`
+    say what was changed in reading it.
     """
 
     name: str
@@ -48,3 +54,17 @@ class Case:
     group: str = ""
     side: str = ""
     notes: tuple[str, ...] = ()
+    _: KW_ONLY
+    phase: str = ""
+    covariates: dict[str, str] = field(default_factory=dict)
+    landmarks: dict[str, Array] = field(default_factory=dict)
+    neighbours: dict[str, Array] = field(default_factory=dict)
+
+    # With these a case in memory stands wherever a case on disk does.
+    paths: ClassVar[tuple[()]] = ()
+
+    def read(self, settings: object) -> "Case":
+        return self
+
+    def digest(self) -> str:
+        return hashlib.sha256(pickle.dumps(self.layers)).hexdigest()

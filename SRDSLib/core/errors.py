@@ -1,6 +1,6 @@
 """The one exception that a user can cause, and messages that carry their settings as data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,8 +24,8 @@ def as_keyword(option: Option) -> str:
 class Message(str):
     """An error's, warning's or note's text, joined from words and `Option`s.
 
-    As a string it names keywords; `worded` names flags or controls instead. `+` and pickling
-    keep the options, but an f-string, `str.join` and JSON do not.
+    As a string it names keywords; `worded` names flags or controls instead. `+`, its own
+    `join` and pickling keep the options, but an f-string and JSON do not.
     """
 
     parts: tuple[str | Option, ...]
@@ -45,6 +45,9 @@ class Message(str):
 
     def __radd__(self, other: str) -> "Message":
         return Message(other, self)
+
+    def join(self, texts: Iterable[str]) -> "Message":
+        return Message(*[part for text in texts for part in (self, text)][1:])
 
 
 def worded(text: str, wording: Wording) -> str:
