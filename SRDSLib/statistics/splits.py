@@ -3,8 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from SRDSLib.core.surface import Array
+
+
+def subject_numbers(subjects: Sequence[str], digests: Sequence[str]) -> Array:
+    """A number from 0 for each person, in the order of their digests, whatever the cases' order.
+
+    Cases are one person's if their subjects agree, letter case aside, or if they are copies: they
+    have the same digest of their content. A case with an empty subject is a person of its own.
+    """
+    contents = np.unique(np.array(digests, str), return_inverse=True)[1]
+    first: dict[str, int] = {}
+    partners = [
+        first.setdefault(subject.casefold(), content) if subject else content
+        for subject, content in zip(subjects, contents, strict=True)
+    ]
+    count = len(set(digests))
+    links = coo_array((np.ones(len(contents)), (contents, partners)), shape=(count, count))
+    return np.asarray(connected_components(links, directed=False)[1][contents], np.int64)
 
 
 def split_units(subjects: Array) -> Array:
