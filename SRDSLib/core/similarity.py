@@ -1,4 +1,4 @@
-"""Similarity transforms, and Umeyama's closed form for the best one between point sets."""
+"""Similarity transforms, and the closed form that every Procrustes alignment comes down to."""
 
 from dataclasses import dataclass
 
@@ -55,10 +55,10 @@ class Similarity:
 
 
 def best_rotation(covariance: Array, *, mirrored: bool = False) -> Array:
-    """The rotation R that maximises trace(R^T covariance), for matrices (..., d, d).
+    """Orthogonal Procrustes (Kabsch): the rotation R that maximises trace(R^T covariance).
 
-    The sign comes from det(U) det(V), which is also right at rank d - 1. With `mirrored` the
-    result is the best reflection instead.
+    It takes a stack (..., d, d). The sign comes from det(U) det(V), which is also right at rank
+    d - 1. With `mirrored` the result is the best reflection instead.
     """
     left, _, right = np.linalg.svd(covariance)
     sign = np.sign(np.linalg.det(left) * np.linalg.det(right)) * (-1 if mirrored else 1)
@@ -67,22 +67,43 @@ def best_rotation(covariance: Array, *, mirrored: bool = False) -> Array:
 
 
 def umeyama(
-    source: Array, target: Array, *, weights: Array | None = None, scaling: bool = True
+    source: Array,
+    target: Array,
+    *,
+    weights: Array | None = None,
+    scaling: bool = True,
+    mirrored: bool = False,
 ) -> Similarity:
-    """The similarity that brings `source` (n, d) nearest `target` in least squares (Umeyama 1991).
+    """Procrustes alignment of two sets of points, in closed form (Umeyama 1991).
 
-    It never reflects. Without `scaling` it is rigid.
+    Args:
+        source: (n, d) points, in any dimension.
+        target: (n, d) points, row for row.
+        weights: (n,) how much each pair counts. By default all count alike.
+        scaling: Whether size may change. Without it the result is rigid.
+        mirrored: Find the best reflection. Otherwise the result never reflects.
+
+    Returns:
+        The similarity that brings `source` nearest `target` in least squares.
     """
     share = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_mean, target_mean = share @ source, share @ target
     centred = source - source_mean
     covariance = (target - target_mean).T @ (centred * share[:, None])
     variance = float(share @ np.sum(centred**2, axis=1))
-    return umeyama_from_moments(source_mean, target_mean, covariance, variance, scaling=scaling)
+    return umeyama_from_moments(
+        source_mean, target_mean, covariance, variance, scaling=scaling, mirrored=mirrored
+    )
 
 
 def umeyama_from_moments(
-    source_mean: Array, target_mean: Array, covariance: Array, variance: float, *, scaling: bool
+    source_mean: Array,
+    target_mean: Array,
+    covariance: Array,
+    variance: float,
+    *,
+    scaling: bool,
+    mirrored: bool = False,
 ) -> Similarity:
     """The same from the means, the covariance of target with source, and the source's variance."""
     dimension = len(source_mean)
@@ -92,6 +113,6 @@ def umeyama_from_moments(
             f"The points span {rank} of {dimension} dimensions, which leaves the rotation "
             f"undecided. Give points that span at least {max(dimension - 1, 1)}."
         )
-    rotation = best_rotation(covariance)
+    rotation = best_rotation(covariance, mirrored=mirrored)
     scale = float(np.sum(rotation * covariance) / variance) if scaling else 1.0
     return Similarity(rotation, target_mean - scale * rotation @ source_mean, scale)

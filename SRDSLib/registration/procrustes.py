@@ -1,7 +1,7 @@
-"""Taking pose out of harmonic coefficients (layers, harmonics, 3), and putting it back.
+"""Procrustes alignment of shapes given as harmonic coefficients (layers, harmonics, 3).
 
-The basis is orthonormal and its first function constant, so Umeyama's solution for the surfaces
-is the same solution on the coefficients.
+The basis is orthonormal and its first function constant, so the moments of the surfaces, which
+are all that Umeyama's solution needs, are those of the coefficients.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.core.similarity import Similarity, best_rotation
+from SRDSLib.core.similarity import Similarity, best_rotation, umeyama_from_moments
 from SRDSLib.core.surface import Array
 from SRDSLib.harmonics.basis import place
 
@@ -17,71 +17,77 @@ _MOST_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
-    """A cohort's `mean` shape, its mean `pose` in the world, and what `align` takes out."""
+class Alignment:
+    """A cohort's centred `mean` shape, its mean `pose` in the world, and what `align` takes out."""
 
     mean: Array
     pose: Similarity
     align: str
 
     def separate(self, coefficients: Array, *, mirrored: bool = False) -> tuple[Array, Similarity]:
-        """Split a case into its shape in this frame and the pose that puts it back."""
+        """Split a case into its shape, aligned to the mean, and the pose that puts it back."""
         pose = self.pose
         if self.align != "none":
-            pose = best_pose(self.mean, coefficients, mirrored, self.align == "similarity")
+            scaling = self.align == "similarity"
+            pose = procrustes_pose(self.mean, coefficients, mirrored=mirrored, scaling=scaling)
         return place(coefficients, pose.inverse()), pose
 
 
-def shape_size(coefficients: Array) -> float:
-    """Root mean square distance of the surfaces from their centre, in mm."""
+def centroid_size(coefficients: Array) -> float:
+    """The root mean square distance of the surfaces from their centre, in mm."""
     return float(np.linalg.norm(_centred(coefficients)) / np.sqrt(len(coefficients)))
 
 
-def best_pose(shape: Array, target: Array, mirrored: bool, scaling: bool) -> Similarity:
-    """The pose that brings one case's coefficients nearest another's."""
+def procrustes_pose(
+    shape: Array, target: Array, *, mirrored: bool = False, scaling: bool = True
+) -> Similarity:
+    """The pose that brings one shape nearest another."""
     source = _centred(shape).reshape(-1, 3)
     covariance = _centred(target).reshape(-1, 3).T @ source
-    rotation = best_rotation(covariance, mirrored=mirrored)
-    scale = float(np.vdot(rotation, covariance) / np.vdot(source, source)) if scaling else 1.0
-    return Similarity(rotation, _centre(target) - scale * rotation @ _centre(shape), scale)
+    variance = float(np.vdot(source, source))
+    return umeyama_from_moments(
+        _centre(shape), _centre(target), covariance, variance, scaling=scaling, mirrored=mirrored
+    )
 
 
-def distance_after_similarity(shape: Array, reference: Array, *, mirrored: bool = False) -> float:
-    """Root mean square distance between corresponding points, at the reference's size, in mm."""
-    aligned = place(shape, best_pose(reference, shape, mirrored, scaling=True).inverse())
+def procrustes_distance(shape: Array, reference: Array, *, mirrored: bool = False) -> float:
+    """The root mean square distance between corresponding points, at the reference's size (mm)."""
+    aligned = place(shape, procrustes_pose(reference, shape, mirrored=mirrored).inverse())
     return float(np.linalg.norm(aligned - reference) / np.sqrt(len(reference)))
 
 
-def learn_frame(cases: Array, mirrored: Sequence[bool], align: str) -> Frame:
-    """Align cases (n, layers, harmonics, 3) to their mean until it stops moving.
+def generalised_procrustes(
+    cases: Array, mirrored: Sequence[bool] | None = None, align: str = "similarity"
+) -> Alignment:
+    """Align cases (n, layers, harmonics, 3) to their mean until it stops moving (Gower 1975).
 
-    The mean lies along its own principal axes, so the dictionary's three axes do not depend on
-    how the scanner was turned.
+    The mean has the cases' mean size. It lies along its own principal axes, so that the
+    dictionary's three axes do not depend on how the scanner was turned.
     """
     if align == "none":
         mean = cases.mean(axis=0)
-        return Frame(_centred(mean), Similarity(np.eye(3), _centre(mean)), align)
+        return Alignment(_centred(mean), Similarity(np.eye(3), _centre(mean)), align)
 
-    scaling = align == "similarity"
-    size = np.mean([shape_size(case) for case in cases])
+    sides = [False] * len(cases) if mirrored is None else mirrored
+    size = np.mean([centroid_size(case) for case in cases])
     middle = len(cases) // 2
-    mean = _centred(cases[middle]) * [-1 if mirrored[middle] else 1, 1, 1]
+    mean = _centred(cases[middle]) * [-1 if sides[middle] else 1, 1, 1]
     for _ in range(_MOST_ROUNDS):
-        poses = [best_pose(mean, *case, scaling) for case in zip(cases, mirrored, strict=True)]
-        previous = mean
-        mean = np.mean([place(c, p.inverse()) for c, p in zip(cases, poses, strict=True)], axis=0)
-        if scaling:
-            mean *= size / shape_size(mean)
-        if np.linalg.norm(mean - previous) < 1e-7 * size:
+        previous = Alignment(mean, Similarity.identity(), align)
+        separated = [previous.separate(c, mirrored=s) for c, s in zip(cases, sides, strict=True)]
+        mean = np.mean([shape for shape, _ in separated], axis=0)
+        if align == "similarity":
+            mean *= size / centroid_size(mean)
+        if np.linalg.norm(mean - previous.mean) < 1e-7 * size:
             break
 
-    axes = _principal_axes(mean)
+    axes, poses = _principal_axes(mean), [pose for _, pose in separated]
     same_side = [pose for pose in poses if not pose.mirrored] or poses
     turn = best_rotation(
         np.mean([pose.rotation for pose in same_side], axis=0), mirrored=same_side[0].mirrored
     )
     position = np.mean([pose.translation for pose in same_side], axis=0)
-    return Frame(mean @ axes, Similarity(turn @ axes, position), align)
+    return Alignment(mean @ axes, Similarity(turn @ axes, position), align)
 
 
 def _principal_axes(shape: Array) -> Array:
@@ -101,3 +107,8 @@ def _centred(coefficients: Array) -> Array:
     centred = coefficients.copy()
     centred[:, 0] -= _centre(coefficients)
     return centred
+
+
+# Until their callers have moved.
+Frame, learn_frame, shape_size = Alignment, generalised_procrustes, centroid_size
+distance_after_similarity = procrustes_distance

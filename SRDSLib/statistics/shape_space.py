@@ -7,7 +7,7 @@ import numpy as np
 from SRDSLib.core.surface import Array, lengths, unit
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.harmonics.basis import degree_of, harmonic_degrees, place
-from SRDSLib.registration.procrustes import best_pose, shape_size
+from SRDSLib.registration.procrustes import centroid_size, procrustes_pose
 
 # A label map's surface is smoothed over a few voxels, so a coarser scan gives a rounder and
 # smaller one. This is about how much at 2 mm voxels, in mm and as a share of the radius.
@@ -25,7 +25,7 @@ class ShapeSpace:
 
     def __init__(self, mean: Array, samplings: Sequence[Sampling]) -> None:
         self.mean = mean
-        self.radius = shape_size(mean)
+        self.radius = centroid_size(mean)
         self._samplings = samplings
         surfaces = layer_surfaces(samplings, mean)
         areas = np.concatenate([surface.vertex_areas() for surface in surfaces])
@@ -39,7 +39,7 @@ class ShapeSpace:
 
         `scales` are those that were already taken out of the shapes.
         """
-        poses = [best_pose(self.mean, shape, mirrored=False, scaling=True) for shape in shapes]
+        poses = [procrustes_pose(self.mean, shape) for shape in shapes]
         offsets = [
             self._along_normals(place(shape, pose.inverse()) - self.mean)
             for shape, pose in zip(shapes, poses, strict=True)
