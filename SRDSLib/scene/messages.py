@@ -1,10 +1,11 @@
 """Results and the library's messages, in the panel's words."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from SRDSLib.core.errors import Message, Option, worded
 from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS
 from SRDSLib.workflows.outcome import Outcome
@@ -22,7 +23,7 @@ def describe_outcome(outcome: Outcome) -> str:
         fit = f"With one case there is no dictionary. Its harmonic surface is {errors}."
         hint = "A tolerance is only checked, unless the degree is Automatic."
         checked = outcome.asked.tolerance is not None and outcome.asked.degree != "auto"
-        return " ".join([fit, *[hint] * checked, *results.notes])
+        return joined([fit, *[hint] * checked, *results.notes])
     untested = judged.cases[0].name in outcome.training
     lines = [
         describe_statuses(results),
@@ -30,7 +31,7 @@ def describe_outcome(outcome: Outcome) -> str:
         f"{errors}.",
         *["New shapes will do worse: mark some cases as Test to see by how much."] * untested,
     ]
-    return " ".join([*lines, *results.notes])
+    return joined([*lines, *results.notes])
 
 
 def worst_error(case: CaseResult, tolerance: float | None) -> str:
@@ -42,13 +43,14 @@ def worst_error(case: CaseResult, tolerance: float | None) -> str:
 
 def describe_case(case: CaseResult, tolerance: float | None) -> str:
     if not case.surfaces:
-        return case.note
+        return joined(case.warnings)
     figures = case.figures
-    return (
+    errors = (
         f"{case.name}: {_numbers(float(figures['nonzeros']))}; error {figures['mean_mm']:.2f} mm "
         f"on average, {worst_error(case, tolerance)} mm at worst; "
-        f"EOF {figures['eof_percent']:.2f}%. {case.note}"
-    ).strip()
+        f"EOF {figures['eof_percent']:.2f}%."
+    )
+    return joined([errors, *case.warnings, *case.notes])
 
 
 def _numbers(count: float) -> str:
@@ -81,19 +83,34 @@ _FIGURES = (
 )
 
 
-_TITLES = {
-    parameter.option(name): parameter.title
-    for name, parameter in (SIMULATION_PARAMETERS | PARAMETERS).items()
-} | {"--label": "Organ", "--layer": "Walls", "--sphere": "Sphere map", "--count": "How many"}
-_PHRASES = {"Use fewer --jobs, or": "Close other programs, or use", "--tolerance MM": "a tolerance"}
+_ADVANCED, _CASES = " under Advanced", " under Cases"
+_CONTROLS = (
+    {name: (parameter.title, _ADVANCED) for name, parameter in PARAMETERS.items()}
+    | {name: (parameter.title, "") for name, parameter in SIMULATION_PARAMETERS.items()}
+    | {
+        "labels": ("Organ", _CASES),
+        "layers": ("Organ: Ticked parts are its walls", _CASES),
+        "landmarks": ("Landmarks", _CASES),
+        "hollow": ("Hollow organ", ""),
+        "tolerance": ("Within", ""),
+        "sphere": ("Sphere map", _ADVANCED),
+        "count": ("How many", ""),
+        "noise": ("Scatter", ""),
+    }
+)
 
 
 def in_panel_words(message: str) -> str:
-    """Name the controls where a message names the command's options."""
-    for phrase, plain in _PHRASES.items():
-        message = message.replace(phrase, plain)
-    return re.sub(
-        r"(?<![\w-])--[a-z][a-z-]*",
-        lambda found: f'"{_TITLES[found[0]]}"' if found[0] in _TITLES else found[0],
-        message,
-    )
+    """Name the control, and where it is, for each setting that a message names."""
+    return worded(message, _control)
+
+
+def joined(sentences: Iterable[str]) -> str:
+    """As `" ".join`, but keeping the settings that they name."""
+    return Message(*[part for text in sentences if text for part in (" ", text)][1:])
+
+
+def _control(option: Option) -> str:
+    title, place = _CONTROLS.get(option.name, (option.name.replace("_", " "), ""))
+    valued = isinstance(option.value, str | int | float) and not isinstance(option.value, bool)
+    return f'"{title}: {option.value}"{place}' if valued else f'"{title}"{place}'

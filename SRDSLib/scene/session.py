@@ -18,7 +18,6 @@ from SRDSLib.scene.display.presenter import Presenter
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.live import LiveTuning
 from SRDSLib.scene.jobs.scheduler import Call, Job, Scheduler, call
-from SRDSLib.scene.messages import in_panel_words
 from SRDSLib.scene.nodes import OUTPUT, outputs
 from SRDSLib.scene.storage.state import (
     LOADED_MODEL,
@@ -65,7 +64,7 @@ class Session:
             self.state = restore_choices(self.scene)
             restore_archives(self.scene, self.state)
         except SRDSError as error:
-            self.message = str(error)
+            self.message = error.message
         self.check()
         if outcome := self.state.outcome:
             self.presenter.resume(outcome, self.shown, self.state.view)
@@ -168,9 +167,9 @@ class Session:
         self.state.view = replace(self.state.view, **changes)
         self._store()
 
-    def show(self, name: str) -> None:
+    def show(self, name: str, *, error_map: bool = True) -> None:
         """Show a case over its scan, with the slices at its worst point."""
-        self.set_view(case=name, cohort=False)
+        self.set_view(case=name, cohort=False, error_map=error_map)
         self.presenter.aim()
         self._reconsider()
 
@@ -228,7 +227,7 @@ class Session:
             self.settings = Settings(**self.state.options, **dict(self.case_list.reading))
             self.obstacle = obstacle(self.scene, self.state, self.case_list)
         except SRDSError as error:
-            self.obstacle = in_panel_words(str(error))
+            self.obstacle = error.message
 
     def _idle_job(self) -> Job | None:
         outcome, view, job = self.state.outcome, self.view, None
@@ -245,7 +244,7 @@ class Session:
         return job
 
     def _fail(self, message: str, was_idle: bool) -> None:
-        self.message = in_panel_words(message)
+        self.message = message
         if was_idle:  # or it would be tried again for ever
             self.live.begin(None)
 
@@ -312,10 +311,10 @@ def apply_job(
     sphere = tuple(_sphere(node) for node in _spheres(scene, state))
     training, testing = list[Source](), list[Source]()
     for entry in case_list.used:
-        copy = copies.of(entry, settings)
-        applied[entry.name] = [entry.role, copy.fingerprint]
+        source, fingerprint = copies.of(entry, settings)
+        applied[entry.name] = [entry.role, fingerprint]
         alone = model is None and len(case_list.used) == 1
-        (training if entry.role == TRAIN or alone else testing).append(copy.source)
+        (training if entry.role == TRAIN or alone else testing).append(source)
         yield None
     packed = yield call(tasks.run, Plan(tuple(training), tuple(testing), model, sphere), settings)
     return packed, applied
@@ -329,7 +328,7 @@ def _sphere(node: Any) -> Surface:
     try:
         sphere = ShapeNode(node).read()
     except SRDSError as error:
-        raise SRDSError(f"The sphere map {node.GetName()}: {error}") from None
+        raise SRDSError(f"The sphere map {node.GetName()}: ", error.message) from None
     assert isinstance(sphere, Surface)
     return sphere
 

@@ -1,7 +1,11 @@
 """Saving and loading a model, and exporting results."""
 
+import logging
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from subprocess import CalledProcessError
 from typing import Any
 
 import qt
@@ -30,6 +34,10 @@ _STALE = (
 _INSTALL = (
     "The report needs {}, which Slicer does not include. Download and install them now? "
     "Everything else in SRDS works without them."
+)
+_NOT_INSTALLED = (
+    "The report's packages could not be installed. Check the network, or use Export, which writes "
+    "the meshes and the table without them."
 )
 
 
@@ -79,8 +87,7 @@ class FilesSection:
     def _export(self, report: bool) -> None:
         if not self._wanted_although_stale():
             return
-        missing = files.missing_for_report() if report else []
-        if missing and not confirm(_INSTALL.format(" and ".join(missing))):
+        if report and not self._has_report_packages():
             return
         if folder := choose_folder("Folder for the results"):
             files.export(
@@ -89,9 +96,26 @@ class FilesSection:
                 partial(self._saved, folder / REPORT if report else folder),
                 formats=[EXPORTS[index.row()] for index in self._ui.formatsBox.checkedIndexes()],
                 report=report,
-                install=missing,
                 training=self._ui.trainingBox.checked,
             )
+
+    def _has_report_packages(self) -> bool:
+        """Slicer's own installer runs to its end, so that Cancel cannot leave half a package."""
+        if not (missing := files.missing_for_report()):
+            return True
+        if not confirm(_INSTALL.format(" and ".join(missing))):
+            return False
+        try:
+            if find_spec("slicer.packaging"):
+                ensure = import_module("slicer.packaging").pip_ensure
+                ensure(missing, prompt_install=False, requester="SRDS")
+            else:  # Slicer 5.10
+                slicer.util.pip_install(missing)
+        except CalledProcessError as error:
+            logging.getLogger("SRDS").error(error)
+        if files.missing_for_report():
+            self._session.message = _NOT_INSTALLED
+        return not files.missing_for_report()
 
     def _saved(self, path: Path) -> None:
         say(self._ui.savedLabel, f"Saved {path}")

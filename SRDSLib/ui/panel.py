@@ -8,6 +8,7 @@ import slicer
 
 from SRDSLib.scene.jobs.scheduler import describe_step
 from SRDSLib.scene.logic import SRDSLogic
+from SRDSLib.scene.messages import in_panel_words
 from SRDSLib.scene.session import SceneWatcher, Session
 from SRDSLib.ui.cases import AddingSection, CasesSection, OrganSection
 from SRDSLib.ui.files import FilesSection
@@ -132,7 +133,7 @@ class RunningSection:
             ui.progressBar.format = describe_step(step)
         say(ui.obstacleLabel, "" if busy else session.obstacle)
         say(ui.staleLabel, "" if busy else session.stale)
-        if session.message != ui.messageLabel.text:
+        if in_panel_words(session.message) != ui.messageLabel.text:
             say(ui.messageLabel, session.message)
             qt.QTimer.singleShot(0, self._scroll_to_message)  # once it has been laid out
 

@@ -9,6 +9,7 @@ from SRDSLib.scene.messages import (
     describe_case,
     describe_outcome,
     in_panel_words,
+    joined,
     paper_figures,
     worst_error,
 )
@@ -70,10 +71,7 @@ class ResultsSection:
             ui.cohortButton.visible = len(outcome.judged.values("hausdorff_mm")) > 1
         if shown and self._new_case(outcome, shown, view):
             asked = session.settings if session.catching_up else outcome.asked
-            say(
-                ui.caseLabel,
-                in_panel_words(describe_case(shown, asked.tolerance if asked else None)),
-            )
+            say(ui.caseLabel, describe_case(shown, asked.tolerance if asked else None))
             with quietly(ui.resultsTable):
                 ui.resultsTable.setCurrentCell(self._names.index(shown.name), 0)
             ui.cohortButton.checked, ui.wallBox.currentIndex = view.cohort, view.wall + 1
@@ -109,12 +107,12 @@ class ResultsSection:
         self._session.presenter.claim_strangers(self._session.case_list, self._session.state)
 
     def _look(self, **changes: Any) -> None:
-        self._session.set_view(**changes)
+        self._session.set_view(**changes, error_map=True)
         self._session.presenter.aim()
 
 
 def _row(case: CaseResult, trained: bool, tolerance: float | None) -> list[Any]:
-    name = cell(case.name, tooltip=in_panel_words(f"{case.name}. {case.note}"))
+    name = cell(case.name, tooltip=joined([f"{case.name}.", *case.warnings, *case.notes]))
     if case.warnings:
         styles = qt.QStyle
         icon = styles.SP_MessageBoxWarning if case.surfaces else styles.SP_MessageBoxCritical

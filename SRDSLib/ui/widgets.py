@@ -52,7 +52,7 @@ def reveal(widget: Any, wanted: bool) -> None:
 
 def say(label: Any, text: str) -> None:
     """Show a label only while it has something to say."""
-    label.text = text
+    label.text = in_panel_words(text)
     reveal(label, bool(text))
 
 
@@ -63,7 +63,7 @@ def tint(label: Any, rgb: str) -> None:
 
 def tip(text: str) -> str:
     """A tooltip that wraps, and in which a user's text stays text."""
-    return f"<p>{html.escape(text)}</p>" if text else ""
+    return f"<p>{html.escape(in_panel_words(text))}</p>" if text else ""
 
 
 def cell(text: str, *, number: bool = False, editable: bool = False, tooltip: str = "") -> Any:
@@ -142,7 +142,7 @@ class Control:
             kind = "int" if parameter.kind is int else "double"
             self.widget.connect(f"valueChanged({kind})", lambda _: changed(self.value))
         self.widget.objectName = f"{name}Control"
-        self.widget.toolTip = tip(in_panel_words(parameter.help))
+        self.widget.toolTip = tip(parameter.help)
         self.show(default)
 
     @property

@@ -8,9 +8,9 @@ import time
 def spin(workspace):
     workspace.kept["began"] = True
     workspace.progress("Begun", 0, 0)
-    with workspace.interruptible():
-        while True:
-            time.sleep(0.001)
+    while True:
+        workspace.stop_if_superseded()
+        time.sleep(0.001)
 
 
 def clean_up_slowly(workspace):

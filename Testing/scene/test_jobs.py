@@ -72,7 +72,8 @@ def test_a_cancelled_apply_changes_nothing(scene, logic, blobs):
 
 @pytest.mark.parametrize("name", ["spin", "clean_up_slowly"])
 def test_a_new_request_stops_the_last_only_where_that_is_safe(tmp_path, tasks, name):
-    worker, answers = ChildProcess(tmp_path), []
+    (folder := tmp_path / "Zoë 肾").mkdir()
+    worker, answers = ChildProcess(folder), []
 
     def answered(wanted):
         answers.extend(worker.answers())

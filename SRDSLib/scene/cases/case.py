@@ -47,7 +47,7 @@ class SceneCase:
             if any(shape.is_warped for shape in self.shapes.values()):
                 case = self._warped(case, settings)
         except SRDSError as error:
-            return CaseFile(self.name, (), problem=str(error))
+            return CaseFile(self.name, (), problem=error.message)
         return LoadedCase(self.name, self.subject, self.group, self.side, case)
 
     def stamp(self) -> object:
@@ -61,7 +61,7 @@ class SceneCase:
         try:
             return {layer: shape.read() for layer, shape in self.shapes.items()}
         except SRDSError as error:
-            raise SRDSError(f"{self.name}: {error}") from None
+            raise SRDSError(f"{self.name}: ", error.message) from None
 
     def _warped(self, case: Case, settings: Settings) -> Case:
         organ, first = extract_organ(case, settings), next(iter(self.shapes.values()))
@@ -94,22 +94,22 @@ def _file_states(file: CaseFile) -> list[tuple[int, int]]:
 _LONGEST_CHECK = 0.03  # seconds
 
 
-@dataclass(frozen=True, eq=False)
-class Copy:
-    stamp: object
-    source: Source
-    fingerprint: str
-
-
 class CaseCopies:
-    def __init__(self) -> None:
-        self._copies: dict[str, Copy] = {}
+    """Copies that are taken again only when their cases change."""
 
-    def of(self, entry: SceneCase, settings: Settings) -> Copy:
+    def __init__(self) -> None:
+        self._stamps: dict[str, object] = {}
+        self._copies: dict[str, tuple[Source, str]] = {}
+
+    def of(self, entry: SceneCase, settings: Settings) -> tuple[Source, str]:
+        """The copy, and its fingerprint."""
         stamp = (entry.stamp(), settings.hollow, settings.piece)
-        if entry.name not in self._copies or self._copies[entry.name].stamp != stamp:
+        if self._stamps.get(entry.name) != stamp:
             source = entry.source(settings)
-            self._copies[entry.name] = Copy(stamp, source, fingerprint(source))
+            self._stamps[entry.name], self._copies[entry.name] = (
+                stamp,
+                (source, fingerprint(source)),
+            )
         return self._copies[entry.name]
 
     def differ(
@@ -127,7 +127,7 @@ class CaseCopies:
         for entry in entries:
             started, before = time.monotonic(), self._copies.get(entry.name)
             copy = self.of(entry, settings)
-            if copy.fingerprint != applied[entry.name][1]:
+            if copy[1] != applied[entry.name][1]:
                 return True
             copying += (copy is not before) * (time.monotonic() - started)
             if copying > _LONGEST_CHECK and not fully:

@@ -63,7 +63,7 @@ def list_cases(
     try:
         found = [e for place, given in enumerate(inputs) for e in _entries(scene, place, given)]
     except SRDSError as error:
-        return CaseList(inputs, problem=str(error))
+        return CaseList(inputs, problem=error.message)
     shells = WallPairing([entry for entry in found if _is_mesh(entry)], inputs)
     parts = OrganParts([entry for entry in found if not _is_mesh(entry)], inputs, selection)
     apart = parts.names and parts.single and all(len(e.file.paths) == 1 for e in found if e.file)

@@ -12,17 +12,22 @@ from SRDSLib.scene.nodes import OUTPUT, output, outputs, ras_polydata, remove
 
 ON_STAGE = "shown/"  # roles of the surfaces that take turns in the views
 _VIRIDIS = "vtkMRMLColorTableNodeFileViridis.txt"
+_DIVERGING = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
 _OUTLINES = ((1.0, 0.55, 0.0), (0.2, 0.9, 1.0), (1.0, 0.4, 0.8))
 _DOUBTFUL = (1.0, 0.1, 0.1)
 
 
 @dataclass(frozen=True)
 class ColourScale:
-    """The point array to colour by, the legend's title, and the top of the range."""
+    """The point array to colour by, the legend's title, and the top of the range.
+
+    A `signed` scale runs from -limit to limit, in blue, white and red.
+    """
 
     array: str
     title: str
     limit: float
+    signed: bool = False
 
 
 def shaded_polydata(surface: Surface, point_arrays: dict[str, Array] | None = None) -> Any:
@@ -71,8 +76,8 @@ def colour(
         changing = display.StartModify()
         display.SetScalarRangeFlag(display.UseManualScalarRange)
         display.SetActiveScalar(scale.array, 0)
-        display.SetAndObserveColorNodeID(_VIRIDIS)
-        display.SetScalarRange(0, scale.limit)
+        display.SetAndObserveColorNodeID(_DIVERGING if scale.signed else _VIRIDIS)
+        display.SetScalarRange(-scale.limit if scale.signed else 0, scale.limit)
         display.SetScalarVisibility(True)
         display.SetAmbient(0.25)
         display.SetDiffuse(0.8)
@@ -172,7 +177,7 @@ def _legend(node: Any, scale: ColourScale) -> None:
         legend.SetSize(0.07, 0.5)
         legend.GetLabelTextProperty().SetFontFamilyToArial()
         legend.SetPosition(0.98, 0.5)
-        legend.SetNumberOfLabels(6)
+    legend.SetNumberOfLabels(5 if scale.signed else 6)
     legend.SetTitleText(scale.title)
     legend.SetLabelFormat(
         "%.1f" if scale.limit >= 0.5 else "%.2f" if scale.limit >= 0.1 else "%.3f"

@@ -117,6 +117,10 @@ class Presenter:
             return
         if aim and entry and entry.sequence:
             playback.go_to_frame(entry)
+        if not view.error_map:
+            if aim:
+                views.show_input(scene, case_list.entries, entry, fingerprint)
+            return
         draw_case(scene, outcome, case, view)
         layers = outcome.results.layer_names
         drawn = draw_original(scene, layers, case.surfaces and original, view.original)
@@ -146,8 +150,8 @@ class Presenter:
         entry = case_list.entry(view.case)
         if entry is None or view.cohort or view.original == "hidden":
             return None
-        copy = copies.of(entry, outcome.asked)
-        key = (entry.name, copy.fingerprint + str(outcome.results.layer_names))
+        source, fingerprint = copies.of(entry, outcome.asked)
+        key = (entry.name, fingerprint + str(outcome.results.layer_names))
         if key == self._original[0]:
             return None
 
@@ -155,7 +159,7 @@ class Presenter:
             self._original = key, ()
             try:
                 with suppress(SRDSError):  # the case's own row says why
-                    organ = yield call(tasks.original, copy.source, outcome.asked)
+                    organ = yield call(tasks.original, source, outcome.asked)
                     walls = dict(zip(organ.layer_names, organ.surfaces, strict=True))
                     names = outcome.results.layer_names
                     if len(walls) == len(names):

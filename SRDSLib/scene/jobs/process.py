@@ -1,10 +1,9 @@
 """The child process that does the heavy work, and both ends of the line to it.
 
-Python threads stand still while Slicer's event loop is idle, and a full pipe would block the
-window; a file is either whole or not there yet. The folder never outlives the session.
+Messages are numbered files in a private folder, which never outlives the session. Python threads
+stand still while Slicer's event loop is idle, and a full pipe would block the window.
 """
 
-import _thread
 import os
 import pickle
 import queue
@@ -14,22 +13,27 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.parallel.pool import usable_cores, use_one_thread
 from SRDSLib.parallel.runner import Progress, Runner
 
+# Slicer 5.10's launcher mangles arguments that are not ASCII, so the paths go in hexadecimal.
 _START = (
-    "import sys; sys.path.insert(0, sys.argv[1]); "
-    "from SRDSLib.scene.jobs.process import serve; serve(*sys.argv[2:])"
+    "import os, sys; paths = [os.fsdecode(bytes.fromhex(a)) for a in sys.argv[1:]]; "
+    "sys.path.insert(0, paths[0]); "
+    "from SRDSLib.scene.jobs.process import serve; serve(*paths[1:])"
 )
+_REQUEST, _STOP = b"!", b"."
+_MOST_JOBS = 8  # each is a Python with VTK loaded, beside a Slicer that holds the images
+_PATIENCE = 5.0  # seconds
 _NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 Answer = tuple[int, str, Any]  # the request's number; progress, done, refused or fault; the value
@@ -43,10 +47,10 @@ class ChildProcess:
         self._requests = MessageQueue(self._mail, "request")
         self._answers = MessageQueue(self._mail, "answer")
         self._sent = 0
-        library = str(Path(__file__).parents[3])
+        paths = [os.fsencode(p).hex() for p in (Path(__file__).parents[3], self._mail, folder)]
         with (self._mail / "log").open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, library, str(self._mail), str(folder)],
+                [sys.executable, "-P", "-c", _START, *paths],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -68,9 +72,7 @@ class ChildProcess:
         """Ask for `task(workspace, *arguments)`; its answers carry the number returned."""
         self._sent += 1
         self._requests.put((self._sent, task, arguments))
-        assert self._process.stdin
-        with suppress(OSError):  # a dead worker is noticed by `alive`
-            self._process.stdin.write(b"!")
+        self._signal(_REQUEST)
         return self._sent
 
     def answers(self) -> list[Answer]:
@@ -85,7 +87,12 @@ class ChildProcess:
         if sys.platform == "win32":
             if self.alive:
                 command = ["taskkill", "/T", "/F", "/PID", str(self.pid)]
-                subprocess.run(command, capture_output=True, creationflags=_NO_CONSOLE)
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    subprocess.run(
+                        command, capture_output=True, timeout=_PATIENCE, creationflags=_NO_CONSOLE
+                    )
+            self._signal(_STOP)  # where taskkill is barred; the workers follow their parent
+            self._process.kill()
         else:  # even if the launcher is dead, and by a signal that cannot be ignored or held
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
@@ -95,21 +102,23 @@ class ChildProcess:
         self._log.close()
         shutil.rmtree(self._mail, ignore_errors=True)
 
-
-_MOST_JOBS = 8  # each is a Python with VTK loaded, beside a Slicer that holds the images
+    def _signal(self, byte: bytes) -> None:
+        assert self._process.stdin
+        with suppress(OSError):  # a dead process is noticed by `alive`
+            self._process.stdin.write(byte)
 
 
 @dataclass
 class Workspace:
     """The first argument of every task. What a task leaves in `kept` is there for later ones.
 
-    A task that is no longer wanted is stopped when it next reports `progress`, and at once inside
-    `with interruptible():`. That is only for arithmetic: it must hold no lock, file or process.
+    A task that is no longer wanted stops when it next calls `progress` or `stop_if_superseded`.
     """
 
     folder: Path
     progress: Progress
-    interruptible: Callable[[], AbstractContextManager[None]]
+    stop_if_superseded: Callable[[], None]
+    interruptible = nullcontext
     kept: dict[str, Any] = field(default_factory=dict)
 
     def runner(self) -> Runner:
@@ -126,72 +135,51 @@ def serve(mail: str, shared: str) -> None:
     """Run each request, until Slicer closes the standard input or ends this process."""
     use_one_thread()
     requests, answers = MessageQueue(Path(mail), "request"), MessageQueue(Path(mail), "answer")
-    bell = _Bell(Path(shared))
+    listener = _RequestListener(Path(shared))
 
     def progress(*step: Any) -> None:
-        bell.stop_if_superseded()
-        answers.put((bell.serving, "progress", step))
+        listener.stop_if_superseded()
+        answers.put((listener.serving, "progress", step))
 
-    workspace = Workspace(Path(shared), progress, bell.interruptible)
-    while bell.rings.get():
+    workspace = Workspace(Path(shared), progress, listener.stop_if_superseded)
+    while listener.arrivals.get():
         for number, task, arguments in requests.take():
             try:
-                bell.begin(number)
+                listener.serving = number
+                listener.stop_if_superseded()
                 answers.put((number, "done", task(workspace, *arguments)))
             except Superseded:
                 continue
             except SRDSError as error:
-                answers.put((number, "refused", str(error)))
+                answers.put((number, "refused", error.message))
             except MemoryError:
                 answers.put((number, "refused", "Memory ran out. Use fewer cases or degrees."))
             except Exception:
                 answers.put((number, "fault", traceback.format_exc()))
 
 
-class _Bell:
+class _RequestListener:
     """A byte arrives for each request. If Slicer dies, this process ends and removes the cases."""
 
     def __init__(self, folder: Path) -> None:
-        self.rings: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self.serving = self._rung = 0
-        self._interruptible = False
+        self.arrivals: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.serving = self._arrived = 0
         # On Windows a pending read of the standard input blocks the loading of libraries.
         line = os.dup(0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        signal.signal(signal.SIGINT, self._interrupt)
         threading.Thread(target=self._listen, args=(line, folder), daemon=True).start()
 
-    def begin(self, number: int) -> None:
-        self.serving = number
-        self.stop_if_superseded()
-
     def stop_if_superseded(self) -> None:
-        if self.serving < self._rung:
-            self._interruptible = False  # once only, and never in what cleans up after it
+        if self.serving < self._arrived:
             raise Superseded
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        try:
-            self._interruptible = True
-            self.stop_if_superseded()
-            yield
-        finally:
-            self._interruptible = False
-
     def _listen(self, line: int, folder: Path) -> None:
-        while ring := os.read(line, 1):
-            self._rung += 1
-            _thread.interrupt_main()
-            self.rings.put(ring)
-        shutil.rmtree(folder, ignore_errors=True)
+        while (byte := os.read(line, 1)) == _REQUEST:
+            self._arrived += 1
+            self.arrivals.put(byte)
+        if byte != _STOP:
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
-
-    def _interrupt(self, _: int, frame: FrameType | None) -> None:
-        callers = (caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame))
-        importing = any(name.startswith("<frozen importlib") for name in callers)
-        if self._interruptible and not importing:  # half an import cannot be resumed
-            self.stop_if_superseded()
 
 
 class MessageQueue:
@@ -204,16 +192,26 @@ class MessageQueue:
         draft = self._stem.with_suffix(".draft")
         with draft.open("wb") as file:
             pickle.dump(message, file, pickle.HIGHEST_PROTOCOL)
-        draft.replace(self._next())
+        _patiently(draft.replace, self._next())
         self._count += 1
 
     def take(self) -> Iterator[Any]:
         """The messages that have arrived, in order."""
         while (path := self._next()).exists():
-            content = path.read_bytes()
-            path.unlink()
+            content = _patiently(path.read_bytes)
+            _patiently(path.unlink)
             self._count += 1
             yield pickle.loads(content)
 
     def _next(self) -> Path:
         return self._stem.with_suffix(f".{self._count}")
+
+
+def _patiently(action: Callable[..., Any], *arguments: Any) -> Any:
+    """On Windows, a virus scanner may hold a file that was just written."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(0.01)
+    return action(*arguments)

@@ -109,7 +109,7 @@ class Scheduler:
             self._drop()
         except SRDSError as error:
             self._drop()
-            self._failed(str(error), idle)
+            self._failed(error.message, idle)
         except Exception as error:
             self.cancel()
             self._failed(_fault(repr(error)), idle)

@@ -54,19 +54,15 @@ def export(
     *,
     formats: Sequence[str] = (),
     report: bool = False,
-    install: Sequence[str] = (),
     training: bool = False,
 ) -> None:
-    """The folder that `srds evaluate` writes, for the test cases or with the `training` ones.
-
-    `install` names packages that the user has agreed to download first.
-    """
+    """The folder that `srds evaluate` writes, for the test cases or with the `training` ones."""
     results = _chosen(session, training)
     options: dict[str, Any] = {"exports": tuple(formats), "report": report}
     cases = [case for case in results.cases if case.surfaces]
     if "labels" in formats and not all(case.has_grid for case in cases):
         options["spacing"] = min(min(case.voxel_size or (_MESH_SPACING,)) for case in cases)
-    _write(session, "Exporting", done, tasks.export, results, folder, options, tuple(install))
+    _write(session, "Exporting", done, tasks.export, results, folder, options, ())
 
 
 def _chosen(session: Session, training: bool) -> Results:

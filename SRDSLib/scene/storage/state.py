@@ -21,6 +21,7 @@ class ViewChoice:
     """The `case` on show, unless it is the `cohort`'s map; `original` is through, beside or hidden.
 
     `limit` is the top of the colour scale in mm, and `wall` the one layer to show, or -1 for all.
+    Without the `error_map`, the case has the slices and a tool draws the surface.
     """
 
     case: str = ""
@@ -28,6 +29,7 @@ class ViewChoice:
     original: str = "hidden"
     limit: float = 1.0
     wall: int = -1
+    error_map: bool = True
 
 
 @dataclass(eq=False)

@@ -87,7 +87,7 @@ def _mask(node: Any) -> Mask | None:
     try:
         mask = shape.read()
     except SRDSError as error:
-        raise SRDSError(f"{node.GetName()}: {error}") from None
+        raise SRDSError(f"{node.GetName()}: ", error.message) from None
     if shape.is_warped or not isinstance(mask, Mask):
         raise SRDSError(
             f"{node.GetName()} cannot be the mask. Give a label map or a painted segmentation that "

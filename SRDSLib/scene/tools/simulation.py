@@ -35,7 +35,7 @@ def simulate(
     """Deform a case, and make its deformations the cases. `options` are `SRDSLib.simulate`'s."""
 
     def job() -> Job:
-        source = session.copies.of(entry, settings).source
+        source, _ = session.copies.of(entry, settings)
         results = yield call(tasks.deform, source, settings.as_dict() | options)
         show_input(session.scene, session.case_list.entries, entry)
         inputs = _add_sequences(session.scene, entry.name, results)

@@ -11,7 +11,7 @@ from SRDSLib.model.modes import ShapeModes
 from SRDSLib.report.saving import save_modes, save_sweep, save_validation
 from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, draw_layers
 from SRDSLib.scene.display.views import look_at, show_labels
-from SRDSLib.scene.messages import in_panel_words
+from SRDSLib.scene.messages import joined
 from SRDSLib.scene.tools import tasks
 from SRDSLib.scene.tools.minimal import split_transform
 from SRDSLib.statistics.minimal import MinimalDeformation
@@ -79,7 +79,7 @@ class ModesTool(Tool):
             with quietly(slider):
                 slider.value = 0
         self.export.visible = study is not None
-        say(self.status, " ".join(study.summary()) if study else "")
+        say(self.status, joined(study.summary()) if study else "")
         if study:
             self._draw()
             show_labels(self.session.scene, self.session.case_list.entries, None)
@@ -141,7 +141,7 @@ class SweepTool(_Retraining):
         ]
         fill(self.found, [PARAMETERS[name].title, "Numbers", "Worst mm"], rows, most=8)
         self._chart.widget.visible = self.found.visible = self.export.visible = True
-        say(self.status, in_panel_words(" ".join([*sweep.notes, *sweep.failures.values()])))
+        say(self.status, joined([*sweep.notes, *sweep.failures.values()]))
 
 
 class ValidationTool(_Retraining):
@@ -180,7 +180,7 @@ class ValidationTool(_Retraining):
         ]
         fill(self.found, ["Left out", "Numbers", "Worst mm"], rows, most=6)
         self.found.visible = self.export.visible = True
-        say(self.status, in_panel_words(" ".join(summarise(validation))))
+        say(self.status, joined(summarise(validation)))
 
 
 class MinimalTool(Tool):
@@ -208,4 +208,4 @@ class MinimalTool(Tool):
 
     def _show(self, result: MinimalDeformation) -> None:
         where = 'Both parts are in the Data module, under "SRDS results".'
-        say(self.status, " ".join([*summarise_minimal(result), where]))
+        say(self.status, joined([*summarise_minimal(result), where]))

@@ -9,6 +9,7 @@ from SRDSLib.core.limits import MAX_DEFORMATIONS
 from SRDSLib.core.settings import DEFAULT_COUNT, Parameter, Settings
 from SRDSLib.scene.cases.case import SceneCase
 from SRDSLib.scene.cases.reading import world_points
+from SRDSLib.scene.messages import joined
 from SRDSLib.scene.tools.simulation import is_real, simulate
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
 from SRDSLib.ui.tools.tool import PointsChooser, Tool
@@ -87,4 +88,4 @@ class SimulationTool(Tool):
 
     def _simulated(self, results: Results) -> None:
         made = f"{len(results.cases)} deformations are now the cases: press Apply to train on them."
-        say(self.status, " ".join([made, *results.notes]))
+        say(self.status, joined([made, *results.notes]))
