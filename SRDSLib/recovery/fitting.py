@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.model.model import Model
@@ -61,7 +61,9 @@ class Recovery:
         self, model: Model, *, near: Surface | None = None, noise: float | None = None
     ) -> None:
         if noise is not None and not 0 <= noise < np.inf:
-            raise SRDSError(f"--noise cannot be {noise}. Use a distance in mm, or leave it out.")
+            raise SRDSError(
+                Option("noise"), f" cannot be {noise}. Use a distance in mm, or leave it out."
+            )
         self.model = model
         self._prior = shape_prior(model)
         self._search = Search(self._prior)
@@ -69,7 +71,7 @@ class Recovery:
         self._noise = noise
         self._solutions: list[Solution] = []
         self._searched: Solution | None = None
-        self._expected = PosePrior.of(model, self._prior.size, steady=self._prior.atoms.steady)
+        self._expected = PosePrior.of(model, self._prior.size, self._prior.atoms)
         if near is not None:
             self._expected = self._pose_of(near)
 
@@ -101,15 +103,17 @@ class Recovery:
         if misfit(best, self._prior.size, None):
             raise SRDSError(
                 "The surface to search near is not like the model's organ. Give one of this organ, "
-                "in millimetres, or leave out --near."
+                "in millimetres, or leave out ",
+                Option("near"),
+                ".",
             )
         return self._expected.near(best.pose)
 
     def _result(self, points: Array) -> Recovered:
         prior, best = self._prior, self._solutions[0]
         spread = uncertainty_of(prior, self._expected, self._solutions)
-        shape, wrong = prior.atoms.shape(best.weights), misfit(best, prior.size, self._noise)
-        gaps = best.surface.rough_gaps(best.pose.inverse()(points))
+        shape, wrong = prior.shape(best.weights), misfit(best, prior.size, self._noise)
+        gaps = best.surface.plane_distances(best.pose.inverse()(points))
         unlike = self._novelty.judge(shape, 1.0)
         reasons = (
             *doubts(best, spread, prior, self._noise),

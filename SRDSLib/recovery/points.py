@@ -82,7 +82,7 @@ def sample_points(points: Array, prior: ShapePrior) -> Sample:
     ordered = points[np.lexsort(points.T)]
     distinct = ordered[np.append(True, np.diff(ordered, axis=0).any(axis=1))]
     shuffled = distinct[np.random.default_rng(0).permutation(len(distinct))]
-    width = np.sqrt(prior.area / (_CELLS_PER_ATOM * len(prior.atoms)))
+    width = np.sqrt(prior.area / (_CELLS_PER_ATOM * len(prior.atoms.variances)))
     corners = np.floor((shuffled - np.median(distinct, axis=0)) / width)
     keys = corners.clip(-_CELL_RANGE, _CELL_RANGE) @ (2.0 * _CELL_RANGE + 1) ** np.arange(3)
     cells = np.unique(keys, return_inverse=True)[1]

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, lengths, unit
-from SRDSLib.correspondence.pose import LEFT_TO_RIGHT
 from SRDSLib.model.model import Model
+from SRDSLib.statistics.gaussian_process import ShapeProcess
 
 POSE_PARAMETERS = 6
 _TURN = np.radians(12)
@@ -40,18 +40,17 @@ class PosePrior:
     other_side_odds: float
 
     @classmethod
-    def of(cls, model: Model, size: float, *, steady: bool) -> "PosePrior":
+    def of(cls, model: Model, size: float, process: ShapeProcess) -> "PosePrior":
         """About the mean pose: as the training cases lie, or else roughly there."""
         mean = model.frame.pose
         other = 1.0 if model.settings.mirror else _OTHER_SIDE_ODDS
         spreads, chances = np.array(list(_STEADY_SPREADS.items())).T
         spreads = np.outer(spreads, [1] * POSE_PARAMETERS)
         prior = cls(_both_sides(mean.rotation), mean.translation, size, spreads, chances, other)
-        if steady:
+        if process.steady:
             return prior
-        rotations = model.poses[:, :3, :3] / model.scales[:, None, None]
-        moves = prior.pull(rotations, model.poses[:, :3, 3])[0]
-        usual = np.sqrt(2 * np.mean(moves**2, axis=0)).clip(*_TRAINING_SPREADS)
+        usual = np.sqrt(2) * process.pose_spread / np.repeat([_TURN, _SHIFT * size], 3)
+        usual = usual.clip(*_TRAINING_SPREADS)
         return replace(
             prior, spreads=np.array([usual, np.ones_like(usual)]), chances=np.full(2, 0.5)
         )
@@ -121,4 +120,4 @@ class PosePrior:
 
 
 def _both_sides(rotation: Array) -> Array:
-    return np.array([rotation, LEFT_TO_RIGHT @ rotation])
+    return np.array([rotation, np.diag([-1.0, 1, 1]) @ rotation])

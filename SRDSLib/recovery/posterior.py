@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, lengths
 from SRDSLib.recovery.gaussian import Gaussian, over_spreads, posterior
-from SRDSLib.recovery.matching import Matches, Target
 from SRDSLib.recovery.neighbours import folding_costs, shared_gap
 from SRDSLib.recovery.points import Sample
 from SRDSLib.recovery.pose import PosePrior
 from SRDSLib.recovery.prior import ShapePrior
 from SRDSLib.recovery.strays import FEWEST_TO_DISAGREE, likelihoods, stray_odds
+from SRDSLib.registration.matching import Matches, MeshMatcher
 
 _COOLING = 0.65  # the most that the noise level falls in a round
 _MOST_STRAYS = 0.5
@@ -39,7 +39,7 @@ class Solution:
 
     pose: Similarity
     weights: Array
-    surface: Target
+    surface: MeshMatcher
     root: Array
     extents: Array
     noise: float
@@ -72,7 +72,7 @@ class Solver:
         surface = start.surface if isinstance(start, Solution) else prior.surface(weights)
         for turn in range(rounds):
             matches = surface.match(pose.inverse()(sample.points))
-            slopes, gaps = slopes_at(prior, self.expected, surface, matches), matches.gaps
+            slopes, gaps = slopes_at(prior, self.expected, surface, matches), matches.residuals
             if turn == 0:
                 wide = 1.5 * np.median(gaps) if warm else 2 * np.quantile(gaps, 0.8)
                 noise = max(noise, min(wide, _MOST_NOISE * prior.size), self._least_noise)
@@ -154,9 +154,9 @@ class Solver:
         return max(min(noise, _MOST_NOISE * self.prior.size), self._least_noise)
 
 
-def slopes_at(prior: ShapePrior, expected: PosePrior, surface: Target, at: Matches) -> Array:
+def slopes_at(prior: ShapePrior, expected: PosePrior, surface: MeshMatcher, at: Matches) -> Array:
     """How far each weight, and each part of a move, takes these feet in their directions."""
-    count, atoms = len(at.corners), len(prior.atoms)
+    count, atoms = len(at.corners), len(prior.atoms.variances)
     entries = (at.shares[..., None] * at.directions[:, None]).astype(np.float32).reshape(count, -1)
     columns = (3 * at.corners[..., None] + np.arange(3)).ravel()
     starts = entries.shape[1] * np.arange(count + 1)

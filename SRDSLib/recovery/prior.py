@@ -11,9 +11,9 @@ from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import at_degree, degree_of, real_harmonics
 from SRDSLib.model.model import Model
-from SRDSLib.recovery.atoms import Atoms, joined_layers, learn_atoms
-from SRDSLib.recovery.matching import Target
+from SRDSLib.registration.matching import MeshMatcher
 from SRDSLib.registration.procrustes import shape_size
+from SRDSLib.statistics.gaussian_process import ShapeProcess, joined_layers, learn_shape_process
 
 _POINTS = 4002
 _PROBES = 1002
@@ -29,18 +29,23 @@ class ShapePrior:
     a layer's own vertices.
     """
 
-    atoms: Atoms
-    mesh: Target
+    atoms: ShapeProcess
+    mesh: MeshMatcher
     basis: Array
     size: float
     area: float
     probes: Array
     shown: tuple[tuple[Array, Array], ...]
 
-    def surface(self, weights: Array) -> Target:
+    def surface(self, weights: Array) -> MeshMatcher:
         """The mesh of a shape, in the model's frame."""
         moves = self.basis.reshape(-1, len(weights)) @ weights.astype(np.float32)
         return self.mesh.deformed(moves.reshape(-1, 3))
+
+    def shape(self, weights: Array) -> Array:
+        shape = self.atoms.mean.copy()
+        shape[:, : self.atoms.atoms.shape[1]] += self.atoms.atoms @ weights
+        return shape
 
     def by_layer(self, values: Array) -> tuple[Array, ...]:
         """Values at the probes, taken to each layer's own vertices."""
@@ -50,14 +55,19 @@ class ShapePrior:
 @lru_cache(maxsize=1)
 def shape_prior(model: Model) -> ShapePrior:
     """The prior of a model. It takes about half a second, so the last one is kept."""
-    atoms, directions = learn_atoms(model), icosphere(_POINTS).points
+    atoms = learn_shape_process(
+        model.shapes, model.shapes, model.poses, model.subjects, model.frame.pose
+    )
+    directions = icosphere(_POINTS).points
     whole = joined_layers(at_degree(atoms.mean, min(model.degree, _DEGREE)), _POINTS)
     anatomy = np.concatenate([_is_anatomy(directions, sampling) for sampling in model.samplings])
     kept, faces = np.unique(whole.faces[anatomy[whole.faces].any(axis=1)], return_inverse=True)
     mesh = Surface(whole.points[kept], faces.reshape(-1, 3))
-    layers, harmonics = atoms.coefficients.shape[:2]
-    flat = atoms.coefficients.reshape(layers, harmonics, -1)
-    basis = (real_harmonics(directions, degree_of(harmonics)) @ flat).reshape(-1, 3, len(atoms))
+    layers, harmonics = atoms.atoms.shape[:2]
+    flat = atoms.atoms.reshape(layers, harmonics, -1)
+    basis = (real_harmonics(directions, degree_of(harmonics)) @ flat).reshape(
+        -1, 3, len(atoms.variances)
+    )
 
     coarse = cKDTree(directions).query(icosphere(_PROBES).points)[1]
     probes = np.flatnonzero(np.isin(kept % _POINTS, coarse))
@@ -70,7 +80,7 @@ def shape_prior(model: Model) -> ShapePrior:
         shown.append((own[nearest], shares / shares.sum(axis=1, keepdims=True)))
     return ShapePrior(
         atoms=atoms,
-        mesh=Target.of(mesh),
+        mesh=MeshMatcher.of(mesh),
         basis=basis[kept].astype(np.float32),
         size=shape_size(atoms.mean),
         area=float(mesh.face_areas().sum()),

@@ -6,9 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, lengths
-from SRDSLib.recovery.atoms import farthest_points
 from SRDSLib.recovery.pose import PosePrior
 from SRDSLib.recovery.prior import ShapePrior
+from SRDSLib.registration.kernels import farthest_points
 
 _ATOMS = 8
 _VERTICES = 800
@@ -64,7 +64,7 @@ class Search:
         found: list[tuple[Similarity, Array]] = []
         while free.any() and len(found) < count:
             first = int(free.argmax())
-            padded = np.pad(weights[first], (0, len(prior.atoms) - _ATOMS))
+            padded = np.pad(weights[first], (0, len(prior.atoms.variances) - _ATOMS))
             found.append((Similarity(rotations[first], positions[first]), padded))
             free &= lengths(placed - placed[first]).mean(axis=1) > _DISTINCT * prior.size
         return found

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from SRDSLib.core.surface import Array, lengths
-from SRDSLib.recovery.covariance import NORMAL_BOUND
 from SRDSLib.recovery.pose import PosePrior
 from SRDSLib.recovery.posterior import Solution, slopes_at
 from SRDSLib.recovery.prior import ShapePrior
 from SRDSLib.recovery.solutions import odds_of
+from SRDSLib.statistics.gaussian_process import NORMAL_BOUND
 
 _CANDIDATES = 500
 
@@ -38,14 +38,16 @@ def uncertainty_of(
     apart = np.zeros((len(points), len(rivals)), np.float32)
     for column, chance, rival in zip(apart.T, odds[1:] / odds.sum(), rivals, strict=True):
         there = (rival.pose.inverse() @ solution.pose)(points)
-        column[:] = np.sqrt(chance) * rival.surface.rough_gaps(there)
+        column[:] = np.sqrt(chance) * rival.surface.plane_distances(there)
     root = solution.root.astype(np.float32)
     own = slopes @ root.T
     factor = np.hstack([own, apart])
     variances = lengths(factor) ** 2
 
     # Noise and pose give normal errors, but what the points leave unseen has the cohort's tails.
-    unseen = lengths(own @ root[:, : len(prior.atoms)]) ** 2 / max(solution.amplitude, 1) ** 2
+    unseen = (
+        lengths(own @ root[:, : len(prior.atoms.variances)]) ** 2 / max(solution.amplitude, 1) ** 2
+    )
     unseen = np.minimum(unseen, variances)
     tails = prior.atoms.bound
     if prior.atoms.steady:

@@ -24,10 +24,10 @@ from SRDSLib.core.surface import unit
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.recovery.gaussian import over_spreads, posterior
-from SRDSLib.recovery.matching import Target
 from SRDSLib.recovery.neighbours import folding_costs
 from SRDSLib.recovery.points import Sample
 from SRDSLib.recovery.pose import PosePrior
+from SRDSLib.registration.matching import MeshMatcher
 from SRDSLib.simulation.organs import kidney
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -160,11 +160,11 @@ def test_an_organ_of_another_shape_or_size_is_pointed_out(recovery, rng):
 def test_points_are_matched_between_vertices_and_to_the_curved_surface(rng):
     directions, heights = unit(rng.normal(size=(300, 3))), rng.uniform(-0.02, 0.02, 300)
     sphere = icosphere(362)
-    matches = Target.of(sphere).match(directions * (1 + heights[:, None]))
+    matches = MeshMatcher.of(sphere).match(directions * (1 + heights[:, None]))
     feet = np.einsum("pc,pca->pa", matches.shares, sphere.points[matches.corners])
     # The edges are 0.2 long, and the triangles lie up to 0.007 inside the sphere.
     np.testing.assert_allclose(unit(feet), directions, atol=0.005)
-    offsets = matches.directions * matches.gaps[:, None]
+    offsets = matches.directions * matches.residuals[:, None]
     np.testing.assert_allclose(offsets, directions * heights[:, None], atol=0.001)
 
 
@@ -309,7 +309,7 @@ def test_unusable_points_are_refused(recovery, points, cause):
 
 
 def test_unusable_options_are_refused(model):
-    with pytest.raises(SRDSError, match="--noise"):
+    with pytest.raises(SRDSError, match="noise"):
         Recovery(model, noise=-1)
     with pytest.raises(SRDSError, match="not like the model's organ"):
         Recovery(model, near=blob(30, scale=10))

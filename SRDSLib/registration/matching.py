@@ -1,4 +1,4 @@
-"""Where points lie over a mesh that keeps its triangles while it deforms."""
+"""Closest-point matching, the first half of each round of ICP."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +8,34 @@ from scipy.spatial import cKDTree
 
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 
+_LOOKUP_CELLS = 40
+_LOOKUP_MARGIN = 0.1  # of the points' longest extent
+
+
+def point_tree(points: Array) -> "cKDTree":
+    """A k-d tree that is quick to build, for points (n, d) that move every round."""
+    return cKDTree(points, 32, compact_nodes=False, balanced_tree=False)
+
+
+class NearestLookup:
+    """A table of the nearest of some fixed points (n, 3): rough, but quick for many starts."""
+
+    def __init__(self, points: Array) -> None:
+        margin = _LOOKUP_MARGIN * np.ptp(points, axis=0).max()
+        self._corner = points.min(axis=0) - margin
+        self._cell = (np.ptp(points, axis=0) + 2 * margin) / _LOOKUP_CELLS
+        cells = np.moveaxis(np.indices([_LOOKUP_CELLS] * 3), 0, -1)
+        self._nearest = cKDTree(points).query((cells + 0.5) * self._cell + self._corner)[1]
+
+    def __call__(self, points: Array) -> Array:
+        """The index of the fixed point near each of `points` (..., 3)."""
+        cells = ((points - self._corner) / self._cell).clip(0, _LOOKUP_CELLS - 1).astype(np.intp)
+        return np.asarray(self._nearest[cells[..., 0], cells[..., 1], cells[..., 2]])
+
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Each point lies `gaps` mm along `directions` from its foot on the surface.
+    """Each point lies `residuals` mm along `directions` from its foot on the surface.
 
     A foot is a blend of `corners` by their `shares`. The nearest vertex would not do: the vertices
     on both sides of a contour would seem to be seen, and with them the slope across it.
@@ -20,12 +44,12 @@ class Matches:
     corners: Array
     shares: Array
     directions: Array
-    gaps: Array
+    residuals: Array
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """A `surface` to match points to. What every deformation of it shares is found once.
+class MeshMatcher:
+    """Matches points to an even mesh that keeps its triangles while it deforms.
 
     `fans` (vertices, triangles, 3) are the triangles about each vertex, with that vertex first.
     A point within `reach` of a vertex's normal lies over the surface.
@@ -36,7 +60,7 @@ class Target:
     reach: Array
 
     @classmethod
-    def of(cls, mesh: Surface) -> "Target":
+    def of(cls, mesh: Surface) -> "MeshMatcher":
         turned = np.concatenate([np.roll(mesh.faces, turn, axis=1) for turn in range(3)])
         turned = turned[np.argsort(turned[:, 0], kind="stable")]
         counts = np.bincount(turned[:, 0])[:, None]
@@ -45,8 +69,9 @@ class Target:
         reach = lengths(mesh.points[fans] - mesh.points[:, None, None]).max(axis=(1, 2))
         return cls(mesh, fans, reach)
 
-    def deformed(self, moves: Array) -> "Target":
-        return Target(Surface(self.points + moves, self.surface.faces), self.fans, self.reach)
+    def deformed(self, displacements: Array) -> "MeshMatcher":
+        moved = Surface(self.points + displacements, self.surface.faces)
+        return MeshMatcher(moved, self.fans, self.reach)
 
     @property
     def points(self) -> Array:
@@ -62,6 +87,7 @@ class Target:
         return Matches(which[:, None], np.ones((count, 1)), self.normals[which], np.zeros(count))
 
     def match(self, points: Array) -> Matches:
+        """The foot of each of `points` (n, 3)."""
         nearest = self._tree.query(points)[1]
         corners, shares = self._feet(points, nearest)
         spokes = points[:, None] - self.points.take(corners, axis=0)
@@ -70,17 +96,17 @@ class Target:
         flat = np.einsum("pa,pa->p", offsets, up)
         # A curved surface lies midway between a triangle and its corners' tangent planes.
         heights = (flat + np.einsum("pc,pca,pca->p", shares, spokes, normals)) / 2
-        return Matches(corners, shares, *self._gaps(offsets, up, heights, nearest))
+        return Matches(corners, shares, *self._residuals(offsets, up, heights, nearest))
 
-    def rough_gaps(self, points: Array) -> Array:
+    def plane_distances(self, points: Array) -> Array:
         """Distances from the nearest vertices' tangent planes, which are quicker to find."""
         nearest = self._tree.query(points)[1]
         offsets, up = points - self.points[nearest], self.normals[nearest]
-        return self._gaps(offsets, up, np.einsum("pa,pa->p", offsets, up), nearest)[1]
+        return self._residuals(offsets, up, np.einsum("pa,pa->p", offsets, up), nearest)[1]
 
     @cached_property
     def _tree(self) -> "cKDTree":
-        return cKDTree(self.points, 32, compact_nodes=False, balanced_tree=False)
+        return point_tree(self.points)
 
     def _feet(self, points: Array, nearest: Array) -> tuple[Array, Array]:
         """The triangle of the nearest vertex's fan that each point lies over, and its shares."""
@@ -94,7 +120,7 @@ class Target:
         areas = np.column_stack([whole - second - third, second, third]).clip(1e-12)
         return fans[best], areas / areas.sum(axis=1, keepdims=True)
 
-    def _gaps(
+    def _residuals(
         self, offsets: Array, up: Array, heights: Array, nearest: Array
     ) -> tuple[Array, Array]:
         sideways = offsets - np.einsum("pa,pa->p", offsets, up)[:, None] * up
