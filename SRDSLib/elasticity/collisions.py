@@ -15,12 +15,12 @@ from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.elasticity.grid import SAMPLE_SPACING
 from SRDSLib.elasticity.solid import Solid, peak_linear_strain, peak_strain
 
-# At any allowed strain, a flat triangle strays from the tissue by less than this many radii.
-_STRAY = 0.25
+# At any allowed strain, a flat triangle sags from the tissue by less than this many radii.
+_SAG = 0.25
 _TOUCHING = 1e-9
 
 
-class NearFaces:
+class FacingTriangles:
     """The pairs at risk in an organ at rest; `outer` is the number of its outer layer."""
 
     def __init__(self, layers: Sequence[Surface], outer: int) -> None:
@@ -51,7 +51,7 @@ def _facing_pairs(corners: Array, normals: Array) -> Array:
     for (ours, tree, radius), (theirs, other, other_radius) in combinations_with_replacement(
         trees, 2
     ):
-        reach = (1 + _STRAY) * (radius + other_radius)
+        reach = (1 + _SAG) * (radius + other_radius)
         if tree is other:
             i, j = tree.query_pairs(reach, output_type="ndarray").T
         else:
@@ -64,7 +64,7 @@ def _facing_pairs(corners: Array, normals: Array) -> Array:
         "psci,psi->psc", corners[pairs[:, ::-1]] - centres[pairs, None], normals[pairs]
     )
     gaps = np.maximum(heights.min(axis=2), -heights.max(axis=2)).max(axis=1)
-    return np.asarray(pairs[gaps < _STRAY * radii[pairs].sum(axis=1)])
+    return np.asarray(pairs[gaps < _SAG * radii[pairs].sum(axis=1)])
 
 
 def _cross(pairs: Array) -> Array:
@@ -89,7 +89,7 @@ _CLOSING_RATIO = 0.4
 _MEETING_DISTANCE = 1.5 * SAMPLE_SPACING
 
 
-class Inspector:
+class StrainGauge:
     """Measures nodal displacements of one solid, in grid coordinates."""
 
     def __init__(self, solid: Solid) -> None:
@@ -98,16 +98,16 @@ class Inspector:
         self._rest = grid.samples.points
         self._in_tissue = np.flatnonzero(grid.filled > 0.5)
         self.at_samples = grid.interpolation(self._rest)
-        slopes = [grid.interpolation(self._rest, axis) for axis in np.eye(3, dtype=int)]
-        self._slopes_at_samples = vstack(slopes, format="csr")
+        gradients = [grid.interpolation(self._rest, axis) for axis in np.eye(3, dtype=int)]
+        self._gradients_at_samples = vstack(gradients, format="csr")
 
     def strain(self, displacement: Array) -> float:
         """The peak logarithmic strain in the tissue and on its surface; infinite if inverted."""
-        return peak_strain(self._slopes(displacement) + np.eye(3)[..., None])
+        return peak_strain(self._gradients(displacement) + np.eye(3)[..., None])
 
     def linear_strain(self, displacement: Array) -> float:
         """The peak small strain, which scales with the displacement."""
-        return peak_linear_strain(self._slopes(displacement))
+        return peak_linear_strain(self._gradients(displacement))
 
     def closes_a_gap(self, displacement: Array) -> bool:
         """Whether parts of the walls that were apart have met, or are about to."""
@@ -117,7 +117,11 @@ class Inspector:
         now, before = (lengths(p.take(first, 0) - p.take(second, 0)) for p in (moved, self._rest))
         return bool((now < _CLOSING_RATIO * before).any())
 
-    def _slopes(self, displacement: Array) -> Array:
-        inside = self._solid.slopes(displacement).reshape(3, 3, -1).take(self._in_tissue, axis=2)
-        on_surface = (self._slopes_at_samples @ displacement).T.reshape(3, 3, -1)
+    def _gradients(self, displacement: Array) -> Array:
+        inside = (
+            self._solid.displacement_gradients(displacement)
+            .reshape(3, 3, -1)
+            .take(self._in_tissue, axis=2)
+        )
+        on_surface = (self._gradients_at_samples @ displacement).T.reshape(3, 3, -1)
         return np.concatenate([inside, on_surface], axis=2)

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, lengths, unit
-from SRDSLib.elasticity.grid import VOXELS_PER_CELL, Grid
+from SRDSLib.elasticity.grid import VOXELS_PER_CELL, CellGrid
 
 _PAD_RADII = {"poke": (0.4, 0.6), "grasp": (0.4, 0.5), "press": (0.8, 1.2)}
 _STEEPEST_TILT = np.radians(35)
@@ -26,7 +26,7 @@ _FARTHEST_MARK = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Tool:
+class Indenter:
     """(pads, samples) weights that sum to 1 over each pad, and the (pads, 3) way each moves."""
 
     pads: Array
@@ -39,7 +39,7 @@ class Contacts:
     `held` and `keep_free` are (n, 3) points in LPS mm, as `Simulator` takes them.
     """
 
-    def __init__(self, grid: Grid, held: Array | None, keep_free: Array | None) -> None:
+    def __init__(self, grid: CellGrid, held: Array | None, keep_free: Array | None) -> None:
         self._grid = grid
         self._points, self._normals = grid.samples.points, grid.samples.normals
         outer = grid.samples.layers == grid.outer
@@ -71,7 +71,7 @@ class Contacts:
             )
         return places
 
-    def draw_tool(self, kind: str, place: int, rng: np.random.Generator) -> Tool:
+    def draw_tool(self, kind: str, place: int, rng: np.random.Generator) -> Indenter:
         """A tool of random width and direction at this place."""
         radius = rng.uniform(*_PAD_RADII[kind]) * self._grid.radius
         pad = self._pad(place, radius)
@@ -80,15 +80,15 @@ class Contacts:
         cosine = rng.uniform(np.cos(_STEEPEST_TILT), 1)
         outward = cosine * normal + np.sqrt(1 - cosine**2) * lean
         if kind != "grasp":
-            return Tool(pad[None], -outward[None])
+            return Indenter(pad[None], -outward[None])
         reach = _JAW_OFFSET * self._grid.radius
         aims = self._points[place] + reach * np.array([across, -across])
         pads = np.array([self._pad(jaw, radius) for jaw in self._outer[self._tree.query(aims)[1]]])
         jaws = pads @ self._points
-        return Tool(pads, outward + _PINCH * (jaws.mean(axis=0) - jaws) / reach)
+        return Indenter(pads, outward + _PINCH * (jaws.mean(axis=0) - jaws) / reach)
 
     def _pad(self, place: int, radius: float) -> Array:
-        weights = self._areas * _fade(lengths(self._points - self._points[place]) / radius)
+        weights = self._areas * _biweight(lengths(self._points - self._points[place]) / radius)
         # The far side of a thin part is within the radius too, but the tool does not touch it.
         facing = self._normals[place]
         for _ in range(2):
@@ -110,11 +110,11 @@ class Contacts:
         heights = np.maximum(heights - heights[self._outer].min(), 0)
         rim = np.quantile(heights, _BED_SHARE, weights=self._areas, method="inverted_cdf")
         # A flat underside can be the whole share by itself.
-        return _fade(heights / max(rim, 0.05 * self._grid.radius))
+        return _biweight(heights / max(rim, 0.05 * self._grid.radius))
 
     def _around(self, places: Array) -> Array:
         distances = KDTree(self._points[places]).query(self._points)[0]
-        return _fade(distances / (_HELD_POINT_RADIUS * self._grid.radius))
+        return _biweight(distances / (_HELD_POINT_RADIUS * self._grid.radius))
 
     def _in_the_open(self, places: Array) -> Array:
         """Whether a line out from each place misses the organ, as one from a cleft does not."""
@@ -136,6 +136,6 @@ class Contacts:
         return np.asarray(self._outer[nearest])
 
 
-def _fade(distances: Array) -> Array:
+def _biweight(distances: Array) -> Array:
     """From 1 at 0 to nothing at 1, with no edge for stress to gather at."""
     return np.asarray(np.maximum(1 - distances**2, 0) ** 2)

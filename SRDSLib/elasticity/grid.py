@@ -4,14 +4,14 @@ Nodes and Gauss points are both listed with the last axis running fastest.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.surface import Array, Surface
-from SRDSLib.elasticity.samples import sample_surfaces
+from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.geometry.voxelise import voxelise
 
 NODE_OFFSETS = np.indices((3, 3, 3)).reshape(3, -1).T
@@ -41,7 +41,7 @@ def bending_matrix() -> Array:
 
 
 # (axis, Gauss point, node)
-GAUSS_SLOPES = np.array([shape_functions(GAUSS_POINTS, axis) for axis in np.eye(3, dtype=int)])
+GAUSS_GRADIENTS = np.array([shape_functions(GAUSS_POINTS, axis) for axis in np.eye(3, dtype=int)])
 NODE_SHARES = GAUSS_WEIGHTS @ shape_functions(GAUSS_POINTS)
 
 
@@ -51,7 +51,7 @@ VOXELS_PER_CELL = sum(_VOXELS_BY_GAUSS_POINT)
 SAMPLE_SPACING = 0.25
 
 
-class Grid:
+class CellGrid:
     """About `cells` cells over the tissue inside one closed surface, or between two.
 
     Everything here is in grid coordinates: a cell's edge is 1, and the axes are the organ's
@@ -92,7 +92,7 @@ class Grid:
         self._cell_at = np.cumsum(used).reshape(used.shape) - 1
 
     def from_world(self, points: Array) -> Array:
-        """Grid coordinates of (n, 3) points in LPS mm."""
+        """CellGrid coordinates of (n, 3) points in LPS mm."""
         return np.asarray(points @ self.axes.T / self.spacing - self._origin)
 
     def to_world(self, points: Array) -> Array:
@@ -156,3 +156,56 @@ def _filled_shares(tissue: Array, shape: Array) -> Array:
     blocks = tissue.reshape([size for cells in shape for size in (cells, VOXELS_PER_CELL)])
     shares = np.einsum("xiyjzk,ia,jb,kc->xyzabc", blocks, boxes, boxes, boxes, optimize=True)
     return np.asarray(shares.reshape(*shape, 27))
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceSamples:
+    """(n, 3) points on the surfaces, with the mean normal, area and layer that each stands for."""
+
+    points: Array
+    normals: Array
+    areas: Array
+    layers: Array
+
+
+def sample_surfaces(surfaces: Sequence[Surface], spacing: float) -> SurfaceSamples:
+    """One point for each surface in each cube of this edge that it passes through."""
+    parts = [_sample(surface, spacing) for surface in surfaces]
+    points, normals, areas = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    layers = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    return SurfaceSamples(points, normals, areas, layers)
+
+
+def _sample(surface: Surface, spacing: float) -> tuple[Array, Array, Array]:
+    centres, normals = _small_pieces(surface, spacing)
+    cubes = ((centres - centres.min(axis=0)) / spacing).astype(int)
+    keys = np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(axis=0) + 1))
+    _, cube, counts = np.unique(keys, return_inverse=True, return_counts=True)
+
+    def totals(values: Array) -> Array:
+        return np.column_stack([np.bincount(cube, column) for column in values.T])
+
+    piece_areas = lengths(normals)
+    areas = np.bincount(cube, piece_areas)
+    means = totals(centres * piece_areas[:, None]) / areas[:, None]
+    central = np.lexsort((lengths(centres - means[cube]), cube))[np.cumsum(counts) - counts]
+    return centres[central], unit(totals(normals)), areas
+
+
+def _small_pieces(surface: Surface, spacing: float) -> tuple[Array, Array]:
+    """Centres and area-long normals of the triangles, halved until no edge exceeds `spacing`."""
+    corners = surface.points[surface.faces]
+    normals = surface.face_normals()
+    corners, normals = (values[lengths(normals) > 0] for values in (corners, normals))
+    done_centres, done_normals = [], []
+    while len(corners):
+        edges = lengths(corners - np.roll(corners, -1, axis=1))
+        small = edges.max(axis=1) <= spacing
+        done_centres.append(corners[small].mean(axis=1))
+        done_normals.append(normals[small])
+        large = np.flatnonzero(~small)
+        longest = edges[large].argmax(axis=1)
+        start, end, apex = (corners[large, (longest + step) % 3] for step in range(3))
+        halves = [np.stack([tip, (start + end) / 2, apex], axis=1) for tip in (start, end)]
+        corners, normals = np.concatenate(halves), np.tile(normals[large] / 2, (2, 1))
+    return np.concatenate(done_centres), np.concatenate(done_normals)

@@ -12,7 +12,7 @@ from scipy.sparse import coo_array, tril
 from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.surface import Array
-from SRDSLib.elasticity.grid import GAUSS_SLOPES, NODE_SHARES, Grid, bending_matrix
+from SRDSLib.elasticity.grid import GAUSS_GRADIENTS, NODE_SHARES, CellGrid, bending_matrix
 
 # Below this J the logarithm goes on as a parabola, so that a trial step has a finite energy.
 _SMALLEST_RATIO = 0.3
@@ -52,9 +52,9 @@ def peak_strain(gradients: Array) -> float:
     return float(np.log(max(most, 1 / max(least, 1e-30))) / 2)
 
 
-def peak_linear_strain(slopes: Array) -> float:
+def peak_linear_strain(gradients: Array) -> float:
     """The same for displacement gradients (3, 3, n), as linear elasticity measures it."""
-    least, most = _eigenvalue_range((slopes + slopes.swapaxes(0, 1)) / 2)
+    least, most = _eigenvalue_range((gradients + gradients.swapaxes(0, 1)) / 2)
     return max(most, -least)
 
 
@@ -89,7 +89,7 @@ class Solid:
     `springs` is the stiffness at each of the grid's surface samples.
     """
 
-    def __init__(self, grid: Grid, poisson: float, springs: Array) -> None:
+    def __init__(self, grid: CellGrid, poisson: float, springs: Array) -> None:
         self.grid = grid
         self._poisson = poisson
         tied = grid.interpolation(grid.samples.points[springs > 0])
@@ -104,25 +104,25 @@ class Solid:
         solution = cho_solve_banded((self._factor, True), right, check_finite=False)
         return np.asarray(solution, float).reshape(-1, 3)
 
-    def slopes(self, displacement: Array) -> Array:
+    def displacement_gradients(self, displacement: Array) -> Array:
         """(3, 3, cells, 27) displacement gradients at the Gauss points."""
         by_cell = displacement.T.take(self.grid.cell_nodes, axis=1)
-        return np.asarray(by_cell[:, None] @ GAUSS_SLOPES.swapaxes(1, 2))
+        return np.asarray(by_cell[:, None] @ GAUSS_GRADIENTS.swapaxes(1, 2))
 
     def energy_and_forces(self, displacement: Array) -> tuple[float, Array]:
         """The stored energy, and the forces that would hold this displacement."""
-        gradients = self.slopes(displacement)
+        gradients = self.displacement_gradients(displacement)
         for axis in range(3):
             gradients[axis, axis] += 1
         energy, stress = energy_and_stress(gradients, self.grid.weights, self._poisson)
-        forces = self._sum_at_nodes((stress @ GAUSS_SLOPES).sum(axis=1))
+        forces = self._sum_at_nodes((stress @ GAUSS_GRADIENTS).sum(axis=1))
         restoring = self._quadratic @ displacement
         return energy + float(np.vdot(displacement, restoring)) / 2, forces + restoring
 
     def rotations(self, displacement: Array) -> Array:
         """(nodes, 3, 3): roughly how the tissue round each node has turned."""
-        slopes = self.slopes(displacement)
-        spins = [(slopes[a, b] - slopes[b, a]) / 2 for a, b in ((2, 1), (0, 2), (1, 0))]
+        gradients = self.displacement_gradients(displacement)
+        spins = [(gradients[a, b] - gradients[b, a]) / 2 for a, b in ((2, 1), (0, 2), (1, 0))]
         weights = self.grid.weights + 1e-9
         by_cell = np.array([np.sum(values * weights, axis=1) for values in (*spins, 1)])
         totals = self._sum_at_nodes(by_cell[..., None] * NODE_SHARES)
@@ -140,14 +140,14 @@ class Solid:
         band = np.zeros((3 * grid.node_count, width))
         at_points, on_means = split_lambda(self._poisson)
         rows, columns = np.tril_indices(81)
-        pointwise = np.einsum("kqa,kqb,ij->qaibj", GAUSS_SLOPES, GAUSS_SLOPES, np.eye(3))
-        pointwise += np.einsum("jqa,iqb->qaibj", GAUSS_SLOPES, GAUSS_SLOPES)
-        pointwise += at_points * np.einsum("iqa,jqb->qaibj", GAUSS_SLOPES, GAUSS_SLOPES)
+        pointwise = np.einsum("kqa,kqb,ij->qaibj", GAUSS_GRADIENTS, GAUSS_GRADIENTS, np.eye(3))
+        pointwise += np.einsum("jqa,iqb->qaibj", GAUSS_GRADIENTS, GAUSS_GRADIENTS)
+        pointwise += at_points * np.einsum("iqa,jqb->qaibj", GAUSS_GRADIENTS, GAUSS_GRADIENTS)
         pointwise = pointwise.reshape(27, 81, 81)[:, rows, columns]
         for start in range(0, len(grid.weights), _CELLS_AT_ONCE):
             cells = slice(start, start + _CELLS_AT_ONCE)
             weights = grid.weights[cells]
-            swelling = np.einsum("cq,iqa->cai", weights, GAUSS_SLOPES).reshape(-1, 81)
+            swelling = np.einsum("cq,iqa->cai", weights, GAUSS_GRADIENTS).reshape(-1, 81)
             swelling *= np.sqrt(on_means / np.maximum(weights.sum(axis=1), 1e-30))[:, None]
             entries = weights @ pointwise + swelling[:, rows] * swelling[:, columns]
             unknowns = (3 * grid.cell_nodes[cells, :, None] + np.arange(3)).reshape(-1, 81)
@@ -159,7 +159,7 @@ class Solid:
         return band.T
 
 
-def _empty_bending(grid: Grid) -> Any:
+def _empty_bending(grid: CellGrid) -> Any:
     empty = 1 - grid.weights.sum(axis=1)
     cut = empty > 1e-9
     nodes = grid.cell_nodes[cut]

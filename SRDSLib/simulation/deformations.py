@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.surface import Array, Surface, lengths, unit
-from SRDSLib.elasticity.collisions import Inspector, NearFaces
-from SRDSLib.elasticity.contacts import Contacts, Tool
+from SRDSLib.elasticity.collisions import FacingTriangles, StrainGauge
+from SRDSLib.elasticity.contacts import Contacts, Indenter
 from SRDSLib.elasticity.equilibrium import Loading
-from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.grid import CellGrid
 from SRDSLib.elasticity.solid import Solid
 from SRDSLib.simulation.settings import (
     DEPTH_IN_RADII,
@@ -80,11 +80,11 @@ class Simulator:
     ) -> None:
         self._layers = tuple(layers)
         self._settings = settings
-        self._grid = grid = Grid(layers, settings.cells)
+        self._grid = grid = CellGrid(layers, settings.cells)
         self._contacts = Contacts(grid, held, keep_free)
         self._solid = Solid(grid, settings.poisson, self._contacts.springs)
-        self._inspector = Inspector(self._solid)
-        self._near_faces = NearFaces(layers, grid.outer)
+        self._gauge = StrainGauge(self._solid)
+        self._facing_triangles = FacingTriangles(layers, grid.outer)
         self._at_vertices = [grid.interpolation(layer.points) for layer in grid.layers]
         self._rest_volume = self._tissue_volume(layers)
         self._deepest = settings.depth or DEPTH_IN_RADII * grid.radius * grid.spacing
@@ -142,19 +142,20 @@ class Simulator:
                 )
         raise SRDSError(
             f"No {kind} moved the organ by even {floor:.2g} mm without straining it past "
-            f"{self._settings.max_strain:g} or making its walls meet. Lower --depth, and check "
-            "that the surface does not cross itself."
+            f"{self._settings.max_strain:g} or making its walls meet. Lower ",
+            Option("depth"),
+            ", and check that the surface does not cross itself.",
         )
 
     def _apply(
-        self, tool: Tool, depth: float, floor: float
+        self, tool: Indenter, depth: float, floor: float
     ) -> tuple[tuple[Surface, ...], float, float] | None:
         """The layers, depth and strain with the tool at `depth`, or as near as is sound."""
-        inspector, most_strain = self._inspector, self._settings.max_strain
-        loading = Loading(self._solid, tool.pads @ inspector.at_samples)
+        gauge, most_strain = self._gauge, self._settings.max_strain
+        loading = Loading(self._solid, tool.pads @ gauge.at_samples)
         guess = loading.linear(tool.moves)
         moved = self._deform(guess)[1]
-        scale = min(depth / moved, _MARGIN * most_strain / inspector.linear_strain(guess))
+        scale = min(depth / moved, _MARGIN * most_strain / gauge.linear_strain(guess))
         for _ in range(_MOST_DEPTHS):
             if scale * moved < floor:
                 break
@@ -164,13 +165,13 @@ class Simulator:
                 continue
             guess = solution
             layers, moved = self._deform(solution)
-            strain = inspector.strain(solution)
+            strain = gauge.strain(solution)
             excess = max(strain / most_strain, moved / self._deepest)
             if excess > 1:
                 scale = max(_MARGIN / excess, 0.5)
             elif moved < floor:
                 scale = depth / moved
-            elif inspector.closes_a_gap(solution) or self._near_faces.cross(layers):
+            elif gauge.closes_a_gap(solution) or self._facing_triangles.cross(layers):
                 scale = 0.7
             else:
                 return layers, moved, strain
@@ -190,5 +191,5 @@ class Simulator:
 
 def _generator(seed: int, *stream: int) -> np.random.Generator:
     if seed < 0:
-        raise SRDSError(f"--seed cannot be {seed}. Use a whole number from 0 up.")
+        raise SRDSError(Option("seed"), f" cannot be {seed}. Use a whole number from 0 up.")
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=stream))

@@ -5,7 +5,7 @@ import pytest
 from self_crossing import crossed_faces
 
 from SRDSLib.core.surface import Surface
-from SRDSLib.elasticity.collisions import Inspector, NearFaces
+from SRDSLib.elasticity.collisions import FacingTriangles, StrainGauge
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.simulation.deformations import simulate
 from SRDSLib.simulation.settings import SimulationSettings
@@ -31,7 +31,7 @@ def thin_coarse_shell():
     [
         (
             scroll(),
-            (Inspector, "closes_a_gap"),
+            (StrainGauge, "closes_a_gap"),
             {
                 "settings": SimulationSettings(cells=700, kind="poke", depth=45),
                 "contacts": np.array([[-53.0, 0, 0]]),
@@ -40,7 +40,7 @@ def thin_coarse_shell():
         ),
         (
             thin_coarse_shell(),
-            (NearFaces, "cross"),
+            (FacingTriangles, "cross"),
             {"settings": SimulationSettings(cells=300, kind="poke", depth=14)},
         ),
     ],

@@ -175,7 +175,7 @@ def test_bad_input_is_refused_before_any_deformation_is_asked_for(layers, option
 
 
 def test_settings_are_checked_and_import_no_numpy():
-    with pytest.raises(SRDSError, match="--max-strain cannot be 2"):
+    with pytest.raises(SRDSError, match=r"max.strain.? cannot be 2"):
         SimulationSettings(max_strain=2)
     code = "import sys, SRDSLib.simulation.settings; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,9 +7,9 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.surface import Surface, lengths
-from SRDSLib.elasticity.collisions import Inspector
+from SRDSLib.elasticity.collisions import StrainGauge
 from SRDSLib.elasticity.equilibrium import Loading
-from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.grid import CellGrid
 from SRDSLib.elasticity.solid import Solid, peak_strain
 from SRDSLib.geometry.icosphere import icosphere
 
@@ -17,7 +17,7 @@ from SRDSLib.geometry.icosphere import icosphere
 def thick_sphere_error(poisson, cells, inner=15.0, outer=30.0):
     """The larger of the two walls' RMS errors, as a share of Lame's solution for unit pressure."""
     sphere = icosphere(4002)
-    grid = Grid([Surface(sphere.points * r, sphere.faces) for r in (inner, outer)], cells)
+    grid = CellGrid([Surface(sphere.points * r, sphere.faces) for r in (inner, outer)], cells)
     samples = grid.samples
     solid = Solid(grid, poisson, springs=1e-4 * samples.areas)
     pressure = samples.normals * (samples.areas * (samples.layers == 0))[:, None]
@@ -46,9 +46,9 @@ def test_a_block_stretched_and_turned_far_matches_the_closed_form():
     corners = (2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1) * half
     faces = ConvexHull(corners).simplices
     faces = np.where(np.linalg.det(corners[faces])[:, None] > 0, faces, faces[:, ::-1])
-    grid = Grid([Surface(corners, faces)], 1000)
+    grid = CellGrid([Surface(corners, faces)], 1000)
     solid = Solid(grid, 0.49, springs=1e-4 * grid.samples.areas)
-    inspector = Inspector(solid)
+    gauge = StrainGauge(solid)
     rest = grid.samples.points
     ends = np.array([sign * grid.samples.normals[:, 0] > 0.5 for sign in (1, -1)])
     ends = ends * grid.samples.areas * np.abs(grid.samples.normals[:, 0])
@@ -59,14 +59,14 @@ def test_a_block_stretched_and_turned_far_matches_the_closed_form():
     lame = 49
     side = brentq(lambda s: s * s - 1 + lame * (stretch * s * s - 1) * stretch * s * s, 0.5, 2)
     exact = (rest - middle) @ (turn * [stretch, side, side] - np.eye(3)).T
-    loading = Loading(solid, ends @ inspector.at_samples)
+    loading = Loading(solid, ends @ gauge.at_samples)
     linear = loading.linear(ends @ exact)
     solution = loading.relax(linear)
 
     def error(displacement):
         # The block is free to spin about the line between its ends, so compare along and from it.
         found, truth = (
-            (rest - middle + moves) @ turn for moves in (inspector.at_samples @ displacement, exact)
+            (rest - middle + moves) @ turn for moves in (gauge.at_samples @ displacement, exact)
         )
         misses = found[:, 0] - truth[:, 0], lengths(found[:, 1:]) - lengths(truth[:, 1:])
         return np.linalg.norm(misses) / np.linalg.norm(exact)

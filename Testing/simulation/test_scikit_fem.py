@@ -6,9 +6,9 @@ from scipy.sparse import bmat
 from scipy.sparse.linalg import splu
 
 from SRDSLib.core.surface import Surface, lengths
-from SRDSLib.elasticity.collisions import Inspector
+from SRDSLib.elasticity.collisions import StrainGauge
 from SRDSLib.elasticity.equilibrium import Loading
-from SRDSLib.elasticity.grid import Grid
+from SRDSLib.elasticity.grid import CellGrid
 from SRDSLib.elasticity.solid import Solid
 
 skfem = pytest.importorskip("skfem")
@@ -87,12 +87,12 @@ def reference():
 
 def test_small_and_large_strain_agree_with_scikit_fem(reference):
     surface, (small, small_pad), (large, large_pad) = reference
-    grid = Grid([surface], 1000)
+    grid = CellGrid([surface], 1000)
     places, areas = grid.to_world(grid.samples.points).T, grid.samples.areas
     solid = Solid(grid, POISSON, springs=hold(places) * grid.spacing * areas)
-    inspector = Inspector(solid)
+    gauge = StrainGauge(solid)
     weights = pad(places) * areas
-    loading = Loading(solid, (weights / weights.sum())[None] @ inspector.at_samples)
+    loading = Loading(solid, (weights / weights.sum())[None] @ gauge.at_samples)
 
     def error(solution, truth):
         moves = grid.interpolation(grid.layers[0].points) @ solution @ grid.axes * grid.spacing
@@ -102,7 +102,7 @@ def test_small_and_large_strain_agree_with_scikit_fem(reference):
     solution = loading.relax(guess)
     assert error(linear, small) < 0.02
     assert error(solution, large) < 0.04
-    assert inspector.strain(solution) > 0.5
+    assert gauge.strain(solution) > 0.5
     assert error(guess, large) > 0.08
 
     # The pad's travel was given, so the force that it takes is a separate check of stiffness.
