@@ -25,7 +25,6 @@ from SRDSLib.report.saving import save_validation as save_validation
 from SRDSLib.statistics.minimal import minimal_deformation as minimal_deformation
 from SRDSLib.workflows.evaluate import decode as decode
 from SRDSLib.workflows.evaluate import evaluate as evaluate
-from SRDSLib.workflows.fit import fit as fit
 from SRDSLib.workflows.minimal import minimal as minimal
 from SRDSLib.workflows.minimal import save_minimal as save_minimal
 from SRDSLib.workflows.modes import modes as modes
@@ -38,5 +37,6 @@ from SRDSLib.workflows.search import similar as similar
 from SRDSLib.workflows.simulate import simulate as simulate
 from SRDSLib.workflows.summary import summarise as summarise
 from SRDSLib.workflows.sweep import sweep as sweep
+from SRDSLib.workflows.train import fit as fit
 from SRDSLib.workflows.train import train as train
 from SRDSLib.workflows.validation import cross_validate as cross_validate

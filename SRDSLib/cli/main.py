@@ -6,29 +6,18 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from inspect import getdoc
 
+from SRDSLib.cli import analysis, coding, compare, recover, train
 from SRDSLib.cli.options import as_flag
 from SRDSLib.core.errors import SRDSError, worded
 from SRDSLib.version import __version__
 
-COMMANDS = (
-    "demo",
-    "fit",
-    "train",
-    "evaluate",
-    "encode",
-    "decode",
-    "recover",
-    "similar",
-    "classify",
-    "modes",
-    "minimal",
-    "sweep",
-    "cross-validate",
-    "simulate",
-    "info",
-)
+COMMANDS = {
+    name: functions
+    for module in (train, coding, recover, compare, analysis)
+    for name, functions in module.COMMANDS.items()
+}
 _DESCRIPTION = """\
 Turn organ segmentations into corresponding surfaces, describe each with a few
 numbers, and measure the error in millimetres."""
@@ -52,14 +41,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"srds {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMANDS:
-        module = import_module(f"SRDSLib.cli.commands.{name.replace('-', '_')}")
-        text = module.__doc__ or ""
+    for name, (add_arguments, run) in COMMANDS.items():
+        text = getdoc(run) or ""
         command = commands.add_parser(
             name, help=text.partition("\n")[0], description=text, formatter_class=_Formatter
         )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        add_arguments(command)
+        command.set_defaults(run=run)
     return parser
 
 

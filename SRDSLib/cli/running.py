@@ -9,14 +9,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.cli.options import as_flag
+from SRDSLib.core.errors import SRDSError, worded
 from SRDSLib.io.archive import read_header
 from SRDSLib.io.files import first_bytes
 from SRDSLib.io.output import check_folder
+from SRDSLib.parallel.checkpoint import forget
 from SRDSLib.parallel.pool import usable_cores
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.report.saving import save_results
-from SRDSLib.workflows.checkpoint import forget
 from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.saving import REPORT, TABLE
 from SRDSLib.workflows.summary import summarise
@@ -112,7 +113,7 @@ def named_inputs(arguments: Namespace) -> list[Path]:
 
 
 def save_folder(results: Results, arguments: Namespace, **more: Any) -> None:
-    save_results(results, arguments.output, **folder_options(arguments), **more)
+    save_results(results.worded(as_flag), arguments.output, **folder_options(arguments), **more)
 
 
 def folder_options(arguments: Namespace) -> dict[str, Any]:
@@ -127,6 +128,7 @@ def folder_options(arguments: Namespace) -> dict[str, Any]:
 
 def conclude(results: Results, arguments: Namespace) -> int:
     """Print the summary, the cases to look at and where the files are; return the exit status."""
+    results = results.worded(as_flag)
     print(*summarise(results), sep="\n")
     has_table = arguments.output.is_dir()
     noted = [case for case in results.worst_first() if case.note]
@@ -177,9 +179,9 @@ def conclude_study(
     warnings: Sequence[tuple[str, str]] = (),
 ) -> int:
     """Print the summary, every failure and warning, and where the files are; return the status."""
-    print(*summary, sep="\n")
+    print(*(worded(line, as_flag) for line in summary), sep="\n")
     for kind, cases in (("failed", failures), ("ok", warnings)):
         for name, text in cases:
-            print(f"  {name} [{kind}]: {text}")
+            print(f"  {name} [{kind}]: {worded(text, as_flag)}")
     point_to_output(arguments)
     return 1 if failures else 0

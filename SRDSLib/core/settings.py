@@ -1,9 +1,10 @@
 """Every parameter, with its default, range and help: the command and the module both read these."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.limits import MAX_DEGREE, MAX_POINTS
@@ -22,11 +23,6 @@ class Parameter:
     unit: str = ""
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
-
-    def option(self, name: str) -> str:
-        """The command's spelling of the setting called `name`."""
-        singular = name.removesuffix("s") if self.kind is tuple else name
-        return "--" + singular.replace("_", "-")
 
 
 def setting(default: Any, *description: Any, **details: Any) -> Any:
@@ -239,7 +235,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         # Lists and integer labels arrive from JSON and from scripts.
-        layers = self.layers.items() if isinstance(self.layers, dict) else self.layers
+        layers = self.layers.items() if isinstance(self.layers, Mapping) else self.layers
         object.__setattr__(self, "labels", _as_labels(self.labels))
         object.__setattr__(self, "layers", tuple((str(n), _as_labels(v)) for n, v in layers))
         check_ranges(self)
@@ -295,6 +291,11 @@ class Settings:
                     ".",
                 )
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Settings":
+        """The defaults, with a function's keywords in their place."""
+        return cls(**keywords)
+
     @property
     def chosen_coder(self) -> str:
         """The coder that these settings imply."""
@@ -309,6 +310,10 @@ class Settings:
         """Plain values for JSON; `Settings(**values)` takes them back."""
         return asdict(self)
 
+    def of_stages(self, *stages: Stage) -> dict[str, Any]:
+        """The values that these stages use."""
+        return {k: v for k, v in self.as_dict().items() if PARAMETERS[k].stage in stages}
+
     def first_changed_stage(self, other: "Settings") -> Stage | None:
         """The earliest step whose result differs under the other settings."""
         changed = {
@@ -322,17 +327,47 @@ class Settings:
 
 
 PARAMETERS = parameters_of(Settings)
+Labels = int | str | Iterable[int | str]
+
+
+class ReadingKeywords(TypedDict, total=False):
+    """The `Settings` that choose the organ, as keywords that an editor can complete and check."""
+
+    labels: Labels
+    layers: Mapping[str, Labels]
+    hollow: bool
+    piece: Literal["only", "largest", "left", "right"]
+    threshold: float | None
+    mesh_space: Literal["LPS", "RAS"]
+
+
+class CodingKeywords(ReadingKeywords, total=False):
+    """Those that can be changed for a trained model."""
+
+    delta: float
+    coder: Literal["best", "first", "repursuit", "ranked"] | None
+    nonzeros: int | None
+    tolerance: float | None
+
+
+class SettingKeywords(CodingKeywords, total=False):
+    """All of `Settings`."""
+
+    degree: int | Literal["auto"]
+    points: int | None
+    method: Literal["auto", "raycast", "map", "given"]
+    mirror: bool
+    smooth: int | None
+    align: Literal["similarity", "rigid", "none"]
+    epsilon: float
+    eta: float
+    max_atoms: int
 
 
 def default_points(degree: int) -> int:
     """The smallest icosphere that samples this degree well, and never fewer than 4002 points."""
     _, frequency = _frequencies_around(POINTS_PER_HARMONIC * (degree + 1) ** 2)
     return 10 * max(frequency, 20) ** 2 + 2
-
-
-def option_name(name: str) -> str:
-    """The command's spelling of a setting."""
-    return PARAMETERS[name].option(name)
 
 
 def _frequencies_around(points: int) -> tuple[int, int]:

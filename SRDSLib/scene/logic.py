@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from SRDSLib.core.case import ONLY_LAYER
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Message, SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import TwoWay, two_way
@@ -20,14 +20,12 @@ from SRDSLib.scene.cases.reading import ShapeNode
 from SRDSLib.scene.cases.selection import CaseInput, Selection
 from SRDSLib.scene.display.maps import ColourScale, colour, shaded_polydata
 from SRDSLib.scene.session import Session
-from SRDSLib.workflows.cohort import Cohort, correspond
-from SRDSLib.workflows.distances import keep_distances
+from SRDSLib.workflows.cases import Source
+from SRDSLib.workflows.cohort import Cohort, harmonic_surfaces, true_surfaces
 from SRDSLib.workflows.evaluate import evaluate, settings_for
-from SRDSLib.workflows.fitting import harmonic_surfaces
-from SRDSLib.workflows.outcome import Outcome, scale_top
-from SRDSLib.workflows.results import ERROR
-from SRDSLib.workflows.sources import Source
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.pipeline import train_model
+from SRDSLib.workflows.results import ERROR, Outcome, keep_distances, scale_top
+from SRDSLib.workflows.train import fit_cohort
 
 
 class SRDSLogic:
@@ -52,13 +50,13 @@ class SRDSLogic:
         for case in cohort.cases:
             meshes = harmonic_surfaces(cohort.template, cohort.settings, case.fit)
             surfaces = [replace(m, points=p) for m, p in zip(meshes, case.fit.samples, strict=True)]
-            name = case.member.name
+            name = case.name
             found[name] = self._models(f"{name} resampled", cohort.layer_names, surfaces)
         return found
 
     def decompose(self, nodes: Sequence[Any], **options: Any) -> dict[str, Array]:
         """For each case, its harmonic coefficients (layers, harmonics, 3) in LPS millimetres."""
-        return {c.member.name: c.fit.coefficients for c in self._correspond(nodes, options).cases}
+        return {c.name: c.fit.coefficients for c in self._correspond(nodes, options).cases}
 
     def train(self, nodes: Sequence[Any], **options: Any) -> Model:
         return train_model(self._correspond(nodes, options))
@@ -73,12 +71,14 @@ class SRDSLogic:
 
     def error_map(self, models: Sequence[Any], original: Any, **options: Any) -> list[TwoWay]:
         """Colour each layer's model by its distance from the original's surface, both ways."""
-        truths = self._organ(original, Settings(**options)).surfaces
+        shown = [self._organ(node, Settings()) for node in models]
+        keeps_holes = any(organ.surfaces[0] is not organ.closed[0] for organ in shown)
+        truths = true_surfaces(self._organ(original, Settings(**options)), keeps_holes=keeps_holes)
         if len(truths) != len(models):
             raise SRDSError(
                 f"{original.GetName()} has {len(truths)} layers. Give a model for each."
             )
-        surfaces = [self._organ(node, Settings()).surfaces[0] for node in models]
+        surfaces = [organ.surfaces[0] for organ in shown]
         errors = [two_way(*pair) for pair in zip(surfaces, truths, strict=True)]
         kept = keep_distances(surfaces, truths, errors)
         for node, surface, distances in zip(models, surfaces, kept, strict=True):
@@ -146,9 +146,9 @@ class SRDSLogic:
 
     def _correspond(self, nodes: Sequence[Any], options: dict[str, Any]) -> Cohort:
         settings = Settings(**options)
-        cohort = correspond(self._sources(nodes, settings), settings, Runner())
+        cohort = fit_cohort(self._sources(nodes, settings), settings, Runner())
         if cohort.failures:
-            raise SRDSError("\n".join(cohort.failures.values()))
+            raise SRDSError(Message("\n").join(cohort.failures.values()))
         return cohort
 
     def _models(self, name: str, layers: Sequence[str], surfaces: Sequence[Surface]) -> list[Any]:

@@ -1,30 +1,31 @@
-"""From cases to corresponded harmonic coefficients: the first half of every workflow."""
+"""Fitting each case to a template, at a given degree or at the lowest that serves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
 
-import numpy as np
-
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import SRDSError, message_from_json, message_to_json
 from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface
-from SRDSLib.correspondence.learning import TEMPLATE_CASES, learn_template
+from SRDSLib.correspondence.fit import Fit, fit_organ, raise_degree
+from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
-from SRDSLib.model.model import Model
+from SRDSLib.geometry.distance import SurfaceLocator
+from SRDSLib.geometry.organ import Organ
+from SRDSLib.harmonics.basis import at_degree, degree_of, harmonic_count
+from SRDSLib.model.tolerance import is_within
+from SRDSLib.parallel.checkpoint import Record, resumable_map, work_key
 from SRDSLib.parallel.runner import Failure, Runner
-from SRDSLib.registration.procrustes import shape_size
-from SRDSLib.workflows.checkpoint import keep, recall, work_key
-from SRDSLib.workflows.degree import choose_degree
-from SRDSLib.workflows.fitting import FittedCase, fit_members
-from SRDSLib.workflows.members import Member, read_members, require_some
-from SRDSLib.workflows.sources import Source
+from SRDSLib.workflows.cases import CohortCase, Extraction, Source, require_some
+from SRDSLib.workflows.results import Distances, keep_distances
 
-_NO_FRAME = (
-    "The cases do not lie alike in their scanners, so shape alone chose their poses. If the organ "
-    "is nearly symmetric, check that none is matched end over end."
-)
+_DEGREES = (*range(2, 20, 2), *range(20, 40, 4), *range(40, 81, 8))
+_STILL_HELPS = 0.9  # the error must fall to this share within three steps
+_FIRST_DEGREE_TO_GIVE_UP = 32
+_MOST_EXTRA_STEPS = 3
+
+_Fitted = tuple[Fit, tuple[Distances, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,81 +38,203 @@ class Cohort:
     settings: Settings
     template: Template
     sources: tuple[Source, ...]
-    cases: tuple[FittedCase, ...]
+    cases: tuple[CohortCase, ...]
     failures: dict[str, str]
     notes: tuple[str, ...] = ()
 
     @property
     def layer_names(self) -> tuple[str, ...]:
-        return self.cases[0].member.layer_names
+        return self.cases[0].layer_names
 
     def where(self, wanted: Callable[[Source], bool]) -> "Cohort":
         """The part of the cohort whose sources are wanted."""
         sources = tuple(source for source in self.sources if wanted(source))
         names = {source.name for source in sources}
-        cases = tuple(case for case in self.cases if case.member.name in names)
+        cases = tuple(case for case in self.cases if case.name in names)
         failures = {name: cause for name, cause in self.failures.items() if name in names}
         require_some(cases, failures)
         return replace(self, sources=sources, cases=cases, failures=failures)
 
 
-def correspond(
-    sources: Sequence[Source], settings: Settings, runner: Runner, sphere: Sequence[Surface] = ()
+def fit_to_template(
+    extraction: Extraction, template: Template, settings: Settings, runner: Runner
 ) -> Cohort:
-    """Learn a template from the cases, and fit each of them to it."""
-    members, failures = read_members(sources, settings, runner)
-    template = _template(members, settings, runner, sphere)
-    notes: tuple[str, ...] = ()
+    """Each case's harmonics, at the settings' degree or the lowest that meets their tolerance."""
     if settings.degree == "auto":
-        settings, cases, unfitted, notes = choose_degree(template, settings, members, runner)
-    else:
-        cases, unfitted = fit_members(template, settings, members, runner)
-    require_some(cases, failures | unfitted)
-    if not settings.mirror and {"left", "right"} <= {source.side for source in sources}:
-        notes += ("The cases are of both sides, and were not mirrored. --mirror does that.",)
-    if not template.anatomical:
-        notes += (_NO_FRAME,)
-    return Cohort(settings, template, tuple(sources), cases, failures | unfitted, notes)
+        return _at_lowest_degree(extraction, template, settings, runner)
+    cases, failures = [], dict(extraction.failures)
+    for case, fitted in resumable_map(
+        runner,
+        "Fitting",
+        partial(_fit_compactly, template, settings),
+        extraction.cases,
+        keys=_keys(extraction.cases, template, settings, "fit"),
+        pack=_pack,
+        unpack=_unpack,
+    ):
+        if isinstance(fitted, Failure):
+            failures[case.name] = fitted.message
+        else:
+            cases.append(replace(case, fitted=fitted[0], distances=fitted[1]))
+    require_some(cases, failures)
+    return Cohort(settings, template, extraction.sources, tuple(cases), failures)
 
 
-def correspond_to_model(
-    model: Model, sources: Sequence[Source], settings: Settings, runner: Runner
+def _keys(
+    cases: Sequence[CohortCase], template: Template, settings: Settings, *work: object
+) -> list[str]:
+    shared = work_key(settings.of_stages("extract", "fit"), work, arrays=template.to_arrays())
+    return [work_key(shared, case.digest, case.source.side) for case in cases]
+
+
+def _fit_case(template: Template, settings: Settings, case: CohortCase, organ: Organ) -> Fit:
+    """One case's fit at the settings' degree."""
+    degree = int(settings.degree)
+    try:
+        return fit_organ(
+            template,
+            organ,
+            degree=degree,
+            points=settings.points_for(degree),
+            side=case.source.side,
+            strict=settings.method != "auto",
+        )
+    except SRDSError as error:
+        raise SRDSError(f"{case.name}: ", error.message) from None
+
+
+def true_surfaces(organ: Organ, *, keeps_holes: bool) -> tuple[Surface, ...]:
+    """What every error is measured from: the input, capped unless the measured surface is open."""
+    return organ.surfaces if keeps_holes else organ.closed
+
+
+def true_locators(case: CohortCase, settings: Settings) -> list[SurfaceLocator]:
+    """A case's `true_surfaces`, ready to be measured from."""
+    return [SurfaceLocator(surface) for surface in _truths(case.organ(settings), case.fit)]
+
+
+def _truths(organ: Organ, fit: Fit) -> tuple[Surface, ...]:
+    return true_surfaces(organ, keeps_holes=fit.method == "given")
+
+
+def harmonic_surfaces(template: Template, settings: Settings, fit: Fit) -> tuple[Surface, ...]:
+    """A fit's own surfaces, with no dictionary."""
+    degree = degree_of(fit.coefficients.shape[1])
+    samplings = template.samplings(degree, settings.points_for(degree))
+    return layer_surfaces(samplings, fit.coefficients, mirrored=fit.mirrored)
+
+
+def _fit_compactly(template: Template, settings: Settings, case: CohortCase) -> _Fitted:
+    organ = case.organ(settings)
+    fit = _fit_case(template, settings, case, organ)
+    if settings.smooth is not None:
+        smoothed = at_degree(at_degree(fit.coefficients, settings.smooth), int(settings.degree))
+        return replace(fit, coefficients=smoothed, errors=()), ()
+    surfaces = harmonic_surfaces(template, settings, fit)
+    return replace(fit, errors=()), keep_distances(surfaces, _truths(organ, fit), fit.errors)
+
+
+def _pack(fitted: _Fitted) -> Record:
+    fit = fitted[0]
+    values = {name: getattr(fit, name) for name in ("mirrored", "folded", "method", "ambiguous")}
+    values["notes"] = [message_to_json(note) for note in fit.notes]
+    arrays = {f"samples{layer}": points for layer, points in enumerate(fit.samples)}
+    return values, {"coefficients": fit.coefficients, "pose": fit.pose.matrix, **arrays}
+
+
+def _unpack(record: Record) -> _Fitted:
+    values, arrays = record
+    fit = Fit(
+        coefficients=arrays["coefficients"],
+        samples=tuple(arrays[f"samples{layer}"] for layer in range(len(arrays["coefficients"]))),
+        errors=(),
+        pose=Similarity.from_matrix(arrays["pose"]),
+        notes=tuple(map(message_from_json, values.pop("notes"))),
+        **values,
+    )
+    return fit, ()
+
+
+@dataclass(frozen=True)
+class _Need:
+    """The degree at which a case `met` the tolerance, or else past which it hardly improved."""
+
+    degree: int
+    met: bool
+
+
+def _at_lowest_degree(
+    extraction: Extraction, template: Template, settings: Settings, runner: Runner
 ) -> Cohort:
-    """Fit new cases to a model's template, by `map` where the model's own method cannot."""
-    members, failures = read_members(
-        sources, settings, runner, layer_names=model.layer_names, size=shape_size(model.frame.mean)
+    needs = {
+        case.name: need
+        for case, need in resumable_map(
+            runner,
+            "Choosing the degree",
+            partial(_need, template, settings),
+            extraction.cases,
+            keys=_keys(extraction.cases, template, settings, "degree", settings.tolerance),
+            pack=lambda need: (asdict(need), {}),
+            unpack=lambda record: _Need(**record[0]),
+        )
+        if isinstance(need, _Need)
+    }
+    lowest = max((need.degree for need in needs.values()), default=0)
+    reachable = {name for name, need in needs.items() if need.met}
+    # Later cases are fitted straight at this degree, so that is the fit which has to be within.
+    for degree in [d for d in _degrees(template, settings) if d >= lowest][: _MOST_EXTRA_STEPS + 1]:
+        chosen = replace(settings, degree=degree)
+        cohort = fit_to_template(extraction, template, chosen, runner)
+        expected = [case for case in cohort.cases if case.name in reachable]
+        if all(list(runner.map("Checking", partial(_is_within, template, chosen), expected))):
+            break
+    notes = [f"Degree {chosen.degree} was chosen for a tolerance of {settings.tolerance:g} mm."]
+    if stalled := len(needs) - len(reachable):
+        notes.append(
+            f"For {stalled} of {len(needs)} cases, more degrees stopped helping (or the points ran "
+            "out) before the tolerance was met."
+        )
+    return replace(cohort, notes=tuple(notes))
+
+
+def _degrees(template: Template, settings: Settings) -> list[int]:
+    """The steps that there are enough points for."""
+    points = settings.points
+    degrees = [d for d in _DEGREES if points is None or points >= 2 * harmonic_count(d)]
+    if template.meshes:
+        degrees = [d for d in _DEGREES if all(d <= mesh.highest_degree for mesh in template.meshes)]
+    if not degrees:
+        raise SRDSError("The surfaces have too few points for any degree. Use more.")
+    return degrees
+
+
+def _need(template: Template, settings: Settings, case: CohortCase) -> _Need:
+    """Raise the degree until the tolerance is met, or more degrees stop helping."""
+    assert settings.tolerance is not None
+    organ, degrees = case.organ(settings), _degrees(template, settings)
+    fit = _fit_case(template, replace(settings, degree=degrees[0]), case, organ)
+    truths = [SurfaceLocator(surface) for surface in _truths(organ, fit)]
+    errors: list[float] = []
+    for degree in degrees:
+        if errors:
+            fit = raise_degree(
+                template, organ, fit, degree=degree, points=settings.points_for(degree)
+            )
+        surfaces = harmonic_surfaces(template, settings, fit)
+        errors.append(max(error.hausdorff for error in fit.errors))
+        if errors[-1] <= settings.tolerance and is_within(surfaces, truths, settings.tolerance):
+            return _Need(degree, True)
+        if degree >= _FIRST_DEGREE_TO_GIVE_UP and min(errors[-3:]) > _STILL_HELPS * min(
+            errors[:-3]
+        ):
+            break
+    nearly_best = (
+        d for d, e in zip(degrees, errors, strict=False) if _STILL_HELPS * e <= min(errors)
     )
-    cases, unfitted = fit_members(model.template, replace(settings, method="auto"), members, runner)
-    require_some(cases, failures | unfitted)
-    return Cohort(settings, model.template, tuple(sources), cases, failures | unfitted)
+    return _Need(next(nearly_best), False)
 
 
-def _template(
-    members: Sequence[Member], settings: Settings, runner: Runner, sphere: Sequence[Surface]
-) -> Template:
-    """Learn from an even sample by volume, which depends on neither the order nor the pose."""
-    by_volume = sorted(members, key=lambda member: (member.volume, member.digest))
-    count = min(TEMPLATE_CASES, len(members))
-    sample = [by_volume[i] for i in ((np.arange(count) + 0.5) * len(members) / count).astype(int)]
-    sides = [member.source.side for member in sample]
-    maps = {str(layer): surface.points for layer, surface in enumerate(sphere)}
-    key = work_key(settings, [member.digest for member in sample], sides, arrays=maps)
-    if record := recall(runner, key):
-        return Template.from_arrays(record[1])
-    template = learn_template(
-        [member.organ(settings) for member in sample],
-        settings,
-        sides=sides,
-        sphere=sphere or None,
-        run=partial(_run_all, runner),
-    )
-    keep(runner, key, ({}, template.to_arrays()))
-    return template
-
-
-def _run_all(runner: Runner, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    results = list(runner.map("Learning the template", function, list(items)))
-    for result in results:
-        if isinstance(result, Failure):
-            raise SRDSError(result.message)
-    return results
+def _is_within(template: Template, settings: Settings, case: CohortCase) -> bool:
+    assert settings.tolerance is not None
+    truths = true_locators(case, settings)
+    return is_within(harmonic_surfaces(template, settings, case.fit), truths, settings.tolerance)

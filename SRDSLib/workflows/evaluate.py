@@ -2,23 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import PARAMETERS, Settings, option_name
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import PARAMETERS, CodingKeywords, Settings
 from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model, load_codes
 from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, require_own_codes
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
-from SRDSLib.workflows.cohort import Cohort, correspond_to_model
-from SRDSLib.workflows.fit import gather_results
-from SRDSLib.workflows.measuring import coded_result
-from SRDSLib.workflows.remarks import crossing_warnings
+from SRDSLib.workflows.cases import Inputs, find_sources
+from SRDSLib.workflows.checks import crossing_warnings
+from SRDSLib.workflows.cohort import Cohort
+from SRDSLib.workflows.measure import measure_codes
+from SRDSLib.workflows.pipeline import correspond_to_model
 from SRDSLib.workflows.results import CaseResult, Results
-from SRDSLib.workflows.sources import Inputs, find_sources
 
 _MISSED = "It was outside its tolerance when it was encoded."
 # A new value for one of a set replaces what the model remembers of the others.
@@ -26,7 +25,11 @@ _CHOSEN_TOGETHER = (("labels", "layers"), ("coder", "nonzeros", "tolerance"))
 
 
 def evaluate(
-    model: ModelInput, inputs: Inputs, *, runner: Runner | None = None, **options: Any
+    model: ModelInput,
+    inputs: Inputs,
+    *,
+    runner: Runner | None = None,
+    **options: Unpack[CodingKeywords],
 ) -> Results:
     """Code each case, and measure the decoded surfaces against the case's own.
 
@@ -42,13 +45,6 @@ def fit_to_model(
     """Find new cases and put them in correspondence with a model's."""
     settings = settings_for(model, options)
     return correspond_to_model(model, find_sources(inputs, settings), settings, runner)
-
-
-def measure_codes(model: Model, cohort: Cohort, runner: Runner) -> Results:
-    """Code cases that are already in correspondence with the model, under the cohort's settings."""
-    measure = partial(coded_result, model, cohort.settings)
-    results = gather_results("evaluate", cohort, measure, runner, model.frame, model.shapes)
-    return replace(results, model=model)
 
 
 def decode(model: ModelInput, codes: Mapping[str, Code] | str | Path) -> Results:
@@ -99,7 +95,8 @@ def settings_for(model: Model, options: Mapping[str, Any]) -> Settings:
         trained = getattr(model.settings, name)
         if PARAMETERS[name].stage in ("fit", "train") and getattr(settings, name) != trained:
             raise SRDSError(
-                f"The model was trained with {option_name(name)} {trained}. "
-                "Train again to change it."
+                "The model was trained with ",
+                Option(name),
+                f" {trained}. Train again to change it.",
             )
     return settings

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import Settings
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import ReadingKeywords, Settings
 from SRDSLib.io.itk_images import write_affine
 from SRDSLib.io.output import staged_folder
 from SRDSLib.io.volumes import read_displacement_field, read_mask, write_displacement_field
@@ -16,20 +16,31 @@ FILES = FIELD, SIMILARITY, FIGURES = ("minimal.nrrd", "similarity.tfm", "minimal
 
 
 def minimal(
-    field: str | Path, *, mask: str | Path | None = None, scaling: bool = True, **options: Any
+    field: str | Path,
+    *,
+    mask: str | Path | None = None,
+    scaling: bool = True,
+    **options: Unpack[ReadingKeywords],
 ) -> MinimalDeformation:
     """Split a displacement field, as an image or a grid transform, as `minimal_deformation` does.
 
     `mask` is a label map, and `options` are the `Settings` that choose its labels.
     """
     if options and mask is None:
-        raise SRDSError("--label and --threshold choose a mask's voxels. Add --mask FILE.")
-    region = None if mask is None else read_mask(mask, Settings(**options))
+        raise SRDSError(
+            Option("labels"),
+            " and ",
+            Option("threshold"),
+            " choose a mask's voxels. Add ",
+            Option("mask"),
+            ".",
+        )
+    region = None if mask is None else read_mask(mask, Settings.of(options))
     vectors, voxel_to_world = read_displacement_field(field)
     try:
         return minimal_deformation(vectors, voxel_to_world, region, scaling=scaling)
     except SRDSError as error:
-        raise SRDSError(f"{field}: {error}") from None
+        raise SRDSError(f"{field}: ", error.message) from None
 
 
 def save_minimal(

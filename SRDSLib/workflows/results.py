@@ -1,14 +1,17 @@
 """What a workflow gives back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from SRDSLib.core.case import Case
+from SRDSLib.core.errors import Message, Wording, worded
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.distance import TwoWay, error_map
 from SRDSLib.model.coders import Code
 from SRDSLib.model.model import Model
 
@@ -49,7 +52,7 @@ class CaseResult:
 
     @property
     def note(self) -> str:
-        return " ".join((*self.warnings, *self.notes))
+        return Message(" ").join((*self.warnings, *self.notes))
 
     @property
     def hausdorff(self) -> float:
@@ -96,6 +99,15 @@ class Results:
         """The columns of cases.csv."""
         return list(dict.fromkeys([*FIRST_COLUMNS, *(k for c in self.cases for k in c.figures)]))
 
+    def worded(self, wording: Wording) -> Self:
+        """The same results, with the settings in their messages named in one end's own words."""
+
+        def said(texts: Sequence[str]) -> tuple[str, ...]:
+            return tuple(worded(text, wording) for text in texts)
+
+        cases = (replace(c, warnings=said(c.warnings), notes=said(c.notes)) for c in self.cases)
+        return replace(self, cases=tuple(cases), notes=said(self.notes))
+
     def as_cases(self) -> list[Case]:
         """The surfaces as inputs for another workflow."""
         return [
@@ -125,3 +137,71 @@ class Results:
 
 def failed(name: str, cause: str) -> CaseResult:
     return CaseResult(name, "failed", warnings=(cause,))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Every case's result under the `asked` settings, and the names of the training cases."""
+
+    asked: Settings
+    results: Results
+    training: frozenset[str]
+
+    @property
+    def judged(self) -> Results:
+        """The test cases, or the training cases if no other could be measured."""
+        tests = tuple(case for case in self.results.cases if case.name not in self.training)
+        return (
+            replace(self.results, cases=tests) if any(c.surfaces for c in tests) else self.results
+        )
+
+    @property
+    def colour_limit(self) -> float:
+        """A round top for the colour scale, which one bad case cannot wash out."""
+        errors = self.judged.values("hausdorff_mm")
+        return scale_top(min(errors.max(), 2 * np.median(errors)))
+
+    def case(self, name: str) -> CaseResult | None:
+        return next((case for case in self.results.cases if case.name == name), None)
+
+
+def scale_top(millimetres: float) -> float:
+    """The next value above that divides into five round steps."""
+    least = max(millimetres, 0.1)
+    tops = 10 ** np.floor(np.log10(least)) * np.array([1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10])
+    return round(float(tops[tops >= least][0]), 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """One layer's errors in mm: at each vertex `both_ways` and `forward` alone, and in sum."""
+
+    both_ways: Array
+    forward: Array
+    worst_point: Array
+    hausdorff: float
+    p95: float
+    mean: float
+
+
+def keep_distances(
+    surfaces: Sequence[Surface], truths: Sequence[Surface], errors: Sequence[TwoWay]
+) -> tuple[Distances, ...]:
+    """Each layer's, in a small share of the memory that the closest points take."""
+    return tuple(_kept(*layer) for layer in zip(surfaces, truths, errors, strict=True))
+
+
+def _kept(surface: Surface, truth: Surface, error: TwoWay) -> Distances:
+    forward, backward = error.forward, error.backward
+    if forward.max() >= backward.max():
+        worst = surface.points[forward.argmax()]
+    else:
+        worst = truth.points[backward.argmax()]
+    return Distances(
+        both_ways=error_map(surface, forward, backward, error.from_truth.faces).astype(np.float32),
+        forward=forward.astype(np.float32),
+        worst_point=worst.copy(),
+        hausdorff=error.hausdorff,
+        p95=error.p95,
+        mean=error.mean,
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import EXPORTS
 from SRDSLib.geometry.repair import close_holes
 from SRDSLib.geometry.voxelise import voxelise, voxelise_at
@@ -93,7 +93,9 @@ def _write_layer(path: Path, case: CaseResult, layer: int) -> None:
     elif path.suffix != ".coef":
         write_mesh(path, case.surfaces[layer], case.point_arrays[layer])
     elif case.coefficients is None:
-        raise SRDSError(f"{case.name} has no harmonic coefficients. Leave out --export coef.")
+        raise SRDSError(
+            f"{case.name} has no harmonic coefficients. Leave out ", Option("exports", "coef"), "."
+        )
     else:
         write_coef(path, case.coefficients[layer])
 
@@ -101,10 +103,15 @@ def _write_layer(path: Path, case: CaseResult, layer: int) -> None:
 def _with_grid_notes(results: Results) -> Results:
     if not any(case.has_grid for case in results.cases):
         raise SRDSError(
-            "--export labels paints on the input's grid, and meshes, points and codes have none. "
-            "Give a voxel size with --spacing."
+            Option("exports", "labels"),
+            " paints on the input's grid, and meshes, points and codes have none. "
+            "Give a voxel size with ",
+            Option("spacing"),
+            ".",
         )
-    note = "No label map was written, as it has no grid: --spacing gives it one."
+    note = Message(
+        "No label map was written, as it has no grid: ", Option("spacing"), " gives it one."
+    )
     cases = (
         replace(case, notes=(*case.notes, note)) if case.surfaces and not case.has_grid else case
         for case in results.cases

@@ -1,22 +1,22 @@
-"""The paper's flowchart: surfaces, harmonics, subspaces, dictionary."""
+"""The paper's flowchart: surfaces, correspondence, harmonics, subspaces."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import numpy as np
-
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import Settings
+from SRDSLib.core.settings import SettingKeywords, Settings
+from SRDSLib.core.surface import Surface
+from SRDSLib.io.meshes import read_mesh
 from SRDSLib.io.tables import read_groups
-from SRDSLib.model.model import Model, learn_model
 from SRDSLib.parallel.runner import Runner
+from SRDSLib.workflows.cases import Inputs, find_sources
 from SRDSLib.workflows.cohort import Cohort
-from SRDSLib.workflows.fit import Spheres, fit_cohort, measure_fits
+from SRDSLib.workflows.measure import measure_fits
+from SRDSLib.workflows.pipeline import Pipeline
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.sources import Inputs
 
+Spheres = str | Path | Sequence[str | Path]
 _NAMED = 5
 
 
@@ -26,41 +26,66 @@ def train(
     groups: str | Path | Mapping[str, str] | None = None,
     sphere: Spheres = (),
     runner: Runner | None = None,
-    **options: Any,
+    **options: Unpack[SettingKeywords],
 ) -> Results:
-    """Learn a model, which is the result's `model`; its cases are the training cases' fits.
+    """Learn a sparse shape model by orthogonal subspace pursuit (Wang and Tewfik, 2011).
 
-    The arguments are those of `fit`. `groups` gives each case's group, as a table or a mapping.
+    Args:
+        inputs, sphere, runner, options: As for `fit`.
+        groups: Each case's group by its name, as a mapping or a table with columns case, group.
+
+    Returns:
+        The training cases' harmonic surfaces and their errors in mm, with the `model`.
+    """
+    settings, pipeline = Settings.of(options), Pipeline(runner or Runner())
+    group_of = read_groups(Path(groups)) if isinstance(groups, str | Path) else groups
+    sources, maps = find_sources(inputs, settings), _read_spheres(sphere)
+
+    # 1. A closed triangle mesh of each segmentation.
+    surfaces = pipeline.extract_surfaces(sources, settings)
+    # 2. One mean shape, mapped to the sphere, on which all cases correspond.
+    template = pipeline.learn_template(surfaces, settings, maps)
+    # 3. The spherical harmonics of each case.
+    cohort = pipeline.fit_harmonics(surfaces, template, settings)
+    # 4. Procrustes alignment, then subspace pursuit on each axis: the dictionary.
+    model = pipeline.learn_dictionary(cohort, group_of)
+
+    fits = measure_fits(cohort, pipeline.runner)
+    notes = (*fits.notes, *_ungrouped(cohort, group_of))
+    return replace(fits, kind="train", model=model, notes=notes)
+
+
+def fit(
+    inputs: Inputs,
+    *,
+    sphere: Spheres = (),
+    runner: Runner | None = None,
+    **options: Unpack[SettingKeywords],
+) -> Results:
+    """Put cases in correspondence, decompose them in spherical harmonics, and measure the errors.
+
+    Args:
+        inputs: A path (a file, folder or cohort table), `Case`, SimpleITK image, vtkPolyData,
+            `Surface` or `Mask`; a list of them; or a mapping of names to them. LPS millimetres.
+        sphere: For meshes that share their vertices, their map to the sphere: a file a layer.
+        runner: Where the work runs. By default, in this process.
+        options: Fields of `Settings`.
+
+    Returns:
+        A result for every input. A case that cannot be used has the status "failed".
     """
     runner = runner or Runner()
-    group_of = read_groups(Path(groups)) if isinstance(groups, str | Path) else groups
-    cohort = fit_cohort(inputs, Settings(**options), runner, sphere)
-    fits = measure_fits(cohort, runner)
-    runner.progress("Learning the dictionary", 0, 1)
-    model = train_model(cohort, group_of)
-    runner.progress("Learning the dictionary", 1, 1)
-    return replace(
-        fits, kind="train", model=model, notes=(*fits.notes, *_ungrouped(cohort, group_of))
-    )
+    return measure_fits(fit_cohort(inputs, Settings.of(options), runner, sphere), runner)
 
 
-def train_model(cohort: Cohort, groups: Mapping[str, str] | None = None) -> Model:
-    """Take out the poses and pursue the subspaces, under the cohort's settings."""
-    sources = [case.member.source for case in cohort.cases]
-    if groups is not None and not any(source.name in groups for source in sources):
-        raise SRDSError(
-            f"The groups name none of the cases, which have names such as {sources[0].name!r}. "
-            "Use those names in the `case` column."
-        )
-    return learn_model(
-        np.array([case.fit.coefficients for case in cohort.cases]),
-        cohort.template,
-        cohort.settings,
-        layer_names=cohort.layer_names,
-        mirrored=[case.fit.mirrored for case in cohort.cases],
-        groups=[(groups or {}).get(source.name, source.group) for source in sources],
-        subjects=[source.subject for source in sources],
-    )
+def fit_cohort(inputs: Inputs, settings: Settings, runner: Runner, sphere: Spheres = ()) -> Cohort:
+    """Find the cases and put them in correspondence: the first three steps of `train`."""
+    sources = find_sources(inputs, settings)
+    return Pipeline(runner).correspond(sources, settings, _read_spheres(sphere))
+
+
+def _read_spheres(sphere: Spheres) -> list[Surface]:
+    return [read_mesh(path) for path in ([sphere] if isinstance(sphere, str | Path) else sphere)]
 
 
 def _ungrouped(cohort: Cohort, groups: Mapping[str, str] | None) -> list[str]:

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from importlib import import_module
+from inspect import getdoc
 from pathlib import Path
 
 import pytest
@@ -71,9 +71,7 @@ def test_the_examples_in_help_are_among_those_that_run(command):
         if kind == "sh"
         for w in commands_in(text)
     ]
-    examples = commands_in(
-        import_module(f"SRDSLib.cli.commands.{command.replace('-', '_')}").__doc__
-    )
+    examples = commands_in(getdoc(COMMANDS[command][1]))
     assert examples
     assert all(example in documented for example in examples)
 

@@ -14,7 +14,6 @@ from SRDSLib.scene.example import (
     points_of,
     values_of,
 )
-from SRDSLib.scene.messages import in_panel_words
 from SRDSLib.scene.nodes import browser_of, outputs, vtk_matrix
 from SRDSLib.scene.session import Session
 
@@ -88,9 +87,7 @@ def test_a_sequence_in_gives_a_sequence_out(scene, logic):
         assert points_of(shown(scene)) == pytest.approx(blob(frame).points, abs=0.3)
 
 
-def test_a_refusal_names_the_control_and_leaves_the_scene_alone(scene, logic, blobs):
-    with pytest.raises(SRDSError, match="too few") as refusal:
+def test_a_refusal_leaves_the_scene_alone(scene, logic, blobs):
+    with pytest.raises(SRDSError, match="too few"):
         logic.run(blobs, degree=40, method="given")
-    assert "--" not in str(refusal.value)
     assert not outputs(scene, "")
-    assert in_panel_words("Leave out --hollow, a--b.") == 'Leave out "Hollow organ", a--b.'

@@ -127,7 +127,7 @@ def test_a_case_unlike_the_rest_is_a_correspondence_outlier():
 
 
 def test_a_model_cannot_be_evaluated_under_other_training_settings():
-    with pytest.raises(srds.SRDSError, match="trained with --degree 10"):
+    with pytest.raises(srds.SRDSError, match="trained with `degree` 10"):
         srds.evaluate(trained().model, mask_case(20), degree=12)
 
 

@@ -10,11 +10,11 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.parallel.runner import Runner
+from SRDSLib.workflows.cases import find_sources
 from SRDSLib.workflows.evaluate import evaluate
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.sources import find_sources
+from SRDSLib.workflows.pipeline import Plan, Tuning, needs_fitting
+from SRDSLib.workflows.results import Outcome
 from SRDSLib.workflows.train import train
-from SRDSLib.workflows.tuning import Plan, Tuning, needs_fitting
 
 SETTINGS = Settings(degree=6)
 

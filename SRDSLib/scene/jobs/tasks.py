@@ -1,10 +1,7 @@
 """The main path's work, as the child process runs it."""
 
-import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +24,11 @@ from SRDSLib.report.saving import save_results
 from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.storage.packing import pack_model, pack_outcome
 from SRDSLib.simulation.organs import made_up_scan
+from SRDSLib.workflows.cases import Source
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.demo import example_masks
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.results import CaseResult, Results
-from SRDSLib.workflows.sources import Source
-from SRDSLib.workflows.tradeoff import try_code
-from SRDSLib.workflows.tuning import Plan, Tuning
+from SRDSLib.workflows.pipeline import Plan, Tuning, try_code
+from SRDSLib.workflows.results import CaseResult, Outcome, Results
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +49,11 @@ def run(workspace: Workspace, plan: Plan, settings: Settings) -> PackedOutcome:
 
 
 def retune_case(workspace: Workspace, name: str, settings: Settings) -> CaseResult:
-    with workspace.interruptible():
-        return _tuning(workspace).result(name, settings)
+    return _tuning(workspace).result(name, settings)
 
 
 def catch_up(workspace: Workspace, settings: Settings) -> PackedOutcome | int:
-    with workspace.interruptible():
-        progress = _tuning(workspace).catch_up(settings)
+    progress = _tuning(workspace).catch_up(settings)
     return _packed(progress) if isinstance(progress, Outcome) else progress
 
 
@@ -74,9 +67,8 @@ def stages(workspace: Workspace, settings: Settings) -> tuple[Model, Cohort]:
 def try_size(
     workspace: Workspace, name: str, settings: Settings, trial: Settings
 ) -> tuple[int, float]:
-    with workspace.interruptible():
-        model, cohort = stages(workspace, settings)
-        return try_code(model, next(c for c in cohort.cases if c.member.name == name), trial)
+    model, cohort = stages(workspace, settings)
+    return try_code(model, next(c for c in cohort.cases if c.name == name), trial)
 
 
 def original(_: Workspace, source: Source, settings: Settings) -> Organ:
@@ -101,24 +93,7 @@ def write_codes(_: Workspace, results: Results, path: Path) -> None:
     save_codes(results.codes, results.model, path)
 
 
-def export(
-    workspace: Workspace,
-    results: Results,
-    folder: Path,
-    options: dict[str, Any],
-    packages: tuple[str, ...],
-) -> None:
-    if packages:
-        workspace.progress(f"Installing {' and '.join(packages)}", 0, 1)
-        if subprocess.run(
-            [sys.executable, "-m", "pip", "install", "--quiet", *packages]
-        ).returncode:
-            raise SRDSError(
-                "The report's packages could not be installed. Check the network, or use Export, "
-                "which writes the meshes and the table without them."
-            )
-        invalidate_caches()
-        workspace.progress("Exporting", 0, 1)
+def export(_: Workspace, results: Results, folder: Path, options: dict[str, Any]) -> None:
     save_results(results, folder, **options)
 
 

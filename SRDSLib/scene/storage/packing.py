@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import SRDSError, message_from_json, message_to_json
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
@@ -16,8 +16,7 @@ from SRDSLib.io.archive import reading_archive, write_archive
 from SRDSLib.io.model_file import load_model, save_model
 from SRDSLib.model.coders import Code
 from SRDSLib.model.model import Model
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.results import CaseResult, Results
+from SRDSLib.workflows.results import CaseResult, Outcome, Results
 
 Value = TypeVar("Value")
 _KIND = "scene results"
@@ -49,7 +48,7 @@ def pack_outcome(outcome: Outcome) -> str:
         "workflow": results.kind,
         "layers": results.layer_names,
         "method": results.method,
-        "notes": results.notes,
+        "notes": [message_to_json(text) for text in results.notes],
         "cases": cases,
     }
     return _as_text(lambda path: write_archive(path, _KIND, header, arrays, sync=False))
@@ -70,7 +69,7 @@ def unpack_outcome(text: str, model: Model | None) -> Outcome:
                 method=header["method"],
                 mean_surfaces=means,
                 model=model,
-                notes=tuple(header["notes"]),
+                notes=tuple(map(message_from_json, header["notes"])),
             )
             return Outcome(Settings(**header["asked"]), results, frozenset(header["training"]))
 
@@ -85,8 +84,8 @@ def _packed_case(
         "name": case.name,
         "status": case.status,
         "figures": {k: np.asarray(v).item() for k, v in case.figures.items()},
-        "warnings": case.warnings,
-        "notes": case.notes,
+        "warnings": [message_to_json(text) for text in case.warnings],
+        "notes": [message_to_json(text) for text in case.notes],
         "voxel_size": case.voxel_size,
         "paths": [str(path) for path in case.paths],
         "code": case.code
@@ -123,8 +122,8 @@ def _case(
             {name: arrays[f"{number}.{name}.{i}"] for name in values["arrays"][i]} for i in layers
         ),
         figures=values["figures"],
-        warnings=tuple(values["warnings"]),
-        notes=tuple(values["notes"]),
+        warnings=tuple(map(message_from_json, values["warnings"])),
+        notes=tuple(map(message_from_json, values["notes"])),
         coefficients=arrays.get(f"{number}.coefficients"),
         code=code,
         worst_point=arrays.get(f"{number}.worst"),

@@ -9,27 +9,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import PARAMETERS, Settings
 from SRDSLib.core.surface import Array
 from SRDSLib.io.archive import reading_archive, write_archive
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.version import __version__
-from SRDSLib.workflows.members import Member
 
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 Record = tuple[dict[str, Any], dict[str, Array]]  # plain values and arrays
 
 _KIND = "checkpoint"
 
 
-def work_key(settings: Settings, *parts: object, arrays: Mapping[str, Array] | None = None) -> str:
+def work_key(*parts: object, arrays: Mapping[str, Array] | None = None) -> str:
     """Names a piece of work by everything that its result depends on."""
-    used = {
-        name: value
-        for name, value in settings.as_dict().items()
-        if PARAMETERS[name].stage in ("extract", "fit")
-    }
-    digest = hashlib.sha256(json.dumps([__version__, used, parts]).encode())
+    digest = hashlib.sha256(json.dumps([__version__, parts]).encode())
     for _, array in sorted((arrays or {}).items()):
         digest.update(array.tobytes())
     return digest.hexdigest()
@@ -63,23 +57,20 @@ def forget(folder: Path) -> None:
 def resumable_map(
     runner: Runner,
     stage: str,
-    function: Callable[[Member], Value],
-    members: Sequence[Member],
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
     *,
-    key: str,
+    keys: Sequence[str],
     pack: Callable[[Value], Record],
     unpack: Callable[[Record], Value],
-) -> Iterator[tuple[Member, Value | Failure]]:
-    """Run the function on the members whose results an earlier run has not left."""
-    keys = [
-        hashlib.sha256(f"{key} {m.digest} {m.source.side}".encode()).hexdigest() for m in members
-    ]
+) -> Iterator[tuple[Item, Value | Failure]]:
+    """Run the function on the items whose results an earlier run has not left under their keys."""
     records = [recall(runner, key) for key in keys]
-    missing = [member for member, record in zip(members, records, strict=True) if record is None]
+    missing = [item for item, record in zip(items, records, strict=True) if record is None]
     fresh = runner.map(stage, function, missing)
-    for member, member_key, record in zip(members, keys, records, strict=True):
+    for item, key, record in zip(items, keys, records, strict=True):
         value = next(fresh) if record is None else unpack(record)
         if record is None and not isinstance(value, Failure):
-            keep(runner, member_key, pack(value))
-        yield member, value
+            keep(runner, key, pack(value))
+        yield item, value
     next(fresh, None)  # lets the runner report its last step

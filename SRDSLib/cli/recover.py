@@ -1,0 +1,109 @@
+"""The commands that deform an organ: to fit points, or by simulated contacts."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from SRDSLib.cli import options
+from SRDSLib.core.settings import DEFAULT_COUNT, PARAMETERS
+from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
+
+
+def _recover_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="POINTS",
+        help="Slicer markups, a table with columns x,y,z in LPS, a partial mesh, or a folder of "
+        "them.",
+    )
+    options.add_output_folder(parser)
+    parser.add_argument(
+        "--near",
+        type=Path,
+        metavar="FILE",
+        help="A mesh or label map that lies about where the organ does. Default: the training "
+        "cases' mean pose.",
+    )
+    parser.add_argument(
+        "--noise",
+        type=float,
+        metavar="MM",
+        help="The standard deviation of the points' errors. Default: estimated from the points.",
+    )
+    options.add_workers(parser)
+
+
+def _recover(arguments: Namespace) -> int:
+    """Recover whole surfaces from points, contours or partial meshes.
+
+    Each file is one case. Its surface comes with an uncertainty in millimetres.
+
+    example:
+      srds recover demo/kidney.srds front.csv -o recovered
+    """
+    from SRDSLib.cli.running import conclude, running_to_folder, save_folder
+    from SRDSLib.io.model_file import load_model
+    from SRDSLib.workflows.recover import recover
+
+    model = load_model(arguments.model)
+    with running_to_folder(arguments) as runner:
+        results = recover(
+            model, arguments.inputs, near=arguments.near, noise=arguments.noise, runner=runner
+        )
+        save_folder(results, arguments)
+    return conclude(results, arguments)
+
+
+def _simulate_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help="One label map or mesh.")
+    options.add_output_folder(parser)
+    parser.add_argument(
+        "--count",
+        type=int,
+        default=DEFAULT_COUNT,
+        metavar="N",
+        help=f"Deformations to make. Default: {DEFAULT_COUNT}.",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="S",
+        help="The same seed gives the same deformations. Default: 0.",
+    )
+    parser.add_argument(
+        "--contacts", type=Path, metavar="POINTS", help="Touch the organ at these points, in turn."
+    )
+    parser.add_argument(
+        "--held", type=Path, metavar="POINTS", help="Hold the organ around these points."
+    )
+    options.add_settings(parser, "simulate", source=SimulationSettings)
+    options.add_settings(parser, "extract")
+
+
+def _simulate(arguments: Namespace) -> int:
+    """Deform one organ by finite elements, to train on a single scan.
+
+    example:
+      srds simulate demo/train/kidney_000.nii.gz --count 20 --seed 1 -o simulated
+    """
+    from SRDSLib.cli.running import conclude, running_to_folder, save_folder
+    from SRDSLib.workflows.simulate import simulate
+
+    with running_to_folder(arguments) as runner:
+        results = simulate(
+            arguments.input,
+            count=arguments.count,
+            seed=arguments.seed,
+            contacts=arguments.contacts,
+            held=arguments.held,
+            runner=runner,
+            **options.given_settings(arguments, PARAMETERS | SIMULATION_PARAMETERS),
+        )
+        save_folder(results, arguments)
+    return conclude(results, arguments)
+
+
+COMMANDS = {"recover": (_recover_arguments, _recover), "simulate": (_simulate_arguments, _simulate)}
