@@ -381,3 +381,6 @@ def _as_labels(labels: Any) -> tuple[str, ...]:
     elif not hasattr(labels, "__iter__"):
         labels = [labels]
     return tuple(text for label in labels if (text := str(label).strip()))
+
+
+option_name = str  # until its caller has moved

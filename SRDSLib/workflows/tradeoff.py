@@ -1,3 +1,4 @@
 """Moved; this goes when its importers have followed."""
+
 # ruff: noqa
 from SRDSLib.workflows.pipeline import trials
