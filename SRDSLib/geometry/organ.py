@@ -1,12 +1,14 @@
 """From a case as the user gave it to sound surfaces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
+import numpy as np
+
 from SRDSLib.core.case import Case, Mask
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.core.surface import Surface
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.extraction import mask_surfaces, with_lining
 from SRDSLib.geometry.repair import Wall, mesh_walls
 
@@ -19,7 +21,8 @@ class Organ:
 
     `surfaces` keep a mesh's holes, and its vertex numbering wherever that is sound. `closed` are
     the same objects, or those with caps after their own vertices and faces. `voxel_size` is in mm
-    along the image's axes, and `from_mesh` is true if every layer was a mesh.
+    along the image's axes, and `from_mesh` is true if every layer was a mesh. `side`, `neighbours`
+    and `landmarks` are the case's, with the landmarks' names in lower case.
     """
 
     layer_names: tuple[str, ...]
@@ -28,6 +31,9 @@ class Organ:
     notes: tuple[str, ...] = ()
     voxel_size: tuple[float, float, float] | None = None
     from_mesh: bool = False
+    side: str = ""
+    neighbours: dict[str, Array] = field(default_factory=dict)
+    landmarks: dict[str, Array] = field(default_factory=dict)
 
 
 def extract_organ(case: Case, settings: Settings) -> Organ:
@@ -35,8 +41,10 @@ def extract_organ(case: Case, settings: Settings) -> Organ:
     several = len(case.layers) > 1
     if settings.hollow and several and set(case.layers) != set(HOLLOW_LAYERS):
         raise SRDSError(
-            f"{case.name}: --hollow finds both walls in one label, and this case already has "
-            f"the layers {', '.join(case.layers)}. Leave out --hollow."
+            f"{case.name}: ",
+            Option("hollow", True),
+            " finds both walls in one label, and this case already has "
+            f"the layers {', '.join(case.layers)}. Leave that option out.",
         )
     hollow = settings.hollow and not several
     names = HOLLOW_LAYERS if settings.hollow else tuple(case.layers)
@@ -47,7 +55,7 @@ def extract_organ(case: Case, settings: Settings) -> Organ:
         try:
             found, mended = _walls(layer, settings.piece, hollow)
         except SRDSError as error:
-            raise SRDSError(f"{case.name}{f', layer {name}' * several}: {error}") from None
+            raise SRDSError(f"{case.name}{f', layer {name}' * several}: ", error.message) from None
         walls += found
         notes += [f"{name}: " * several + note for note in joined + mended]
     sizes = [layer.spacing.tolist() for layer in case.layers.values() if isinstance(layer, Mask)]
@@ -58,6 +66,9 @@ def extract_organ(case: Case, settings: Settings) -> Organ:
         tuple(notes),
         tuple(max(sizes, key=max)) if sizes else None,
         not sizes,
+        case.side,
+        case.neighbours,
+        {name.strip().casefold(): np.asarray(at, float) for name, at in case.landmarks.items()},
     )
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.surface import Array
 
 LIKE_SIZE = 0.25  # of the largest piece's volume
@@ -24,15 +24,17 @@ def choose_piece(volumes: Array, centres: Array, piece: str) -> tuple[int, list[
             chosen = int(pair[leftwards.argmax()])
         elif len(rivals) > 1:
             raise SRDSError(
-                f"its {_listed(rivals, 'pieces')} are not a left and a right one. "
-                "Use --piece largest, or give each its own label."
+                f"its {_listed(rivals, 'pieces')} are not a left and a right one. Use ",
+                Option("piece", "largest"),
+                ", or give each its own label.",
             )
         else:
             notes.append(f"Only one piece was found: check that it is the {piece} one.")
     elif piece == "only" and len(rivals) > 1:
         raise SRDSError(
-            f"it has {_listed(rivals, 'pieces')}. "
-            "Choose one with --piece largest, left or right, or give each its own label."
+            f"it has {_listed(rivals, 'pieces')}. Choose one with ",
+            Option("piece", "largest"),
+            ", left or right, or give each its own label.",
         )
     others = np.delete(volumes, chosen)
     large = others >= LIKE_SIZE * volumes[chosen]
@@ -48,15 +50,20 @@ def choose_lumen(cavities: Array, whole: float) -> int:
     """The index of a hollow organ's lumen, given its cavities' volumes and its filled volume."""
     if not len(cavities) or cavities.max() < SMALLEST_LUMEN * whole:
         raise SRDSError(
-            "--hollow needs a wall that encloses a cavity, and this one is solid or has a gap. "
-            "Close the gap, or label the cavity and give both walls, as in "
-            "--layer inner=3 --layer outer=2,3."
+            Option("hollow", True),
+            " needs a wall that encloses a cavity, and this one is solid or has a gap. "
+            "Close the gap, or label the cavity and give both walls, as in ",
+            Option("layers", {"inner": "3", "outer": "2,3"}),
+            ".",
         )
     rivals = np.sort(cavities[cavities >= LIKE_SIZE * cavities.max()])[::-1]
     if len(rivals) > 1:
         raise SRDSError(
-            f"--hollow needs one cavity, and this wall has {_listed(rivals, 'cavities')}. "
-            "Label each, and name the walls with --layer."
+            Option("hollow", True),
+            f" needs one cavity, and this wall has {_listed(rivals, 'cavities')}. "
+            "Label each, and name the walls with ",
+            Option("layers"),
+            ".",
         )
     return int(cavities.argmax())
 

@@ -8,7 +8,9 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray,
 from vtkmodules.vtkCommonCore import vtkIdList, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData, vtkPolygon
 
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.repair import check_corners, check_points
 
 
 def to_polydata(surface: Surface, point_arrays: Mapping[str, Array] | None = None) -> Any:
@@ -31,17 +33,49 @@ def to_polydata(surface: Surface, point_arrays: Mapping[str, Array] | None = Non
 
 
 def from_polydata(polydata: Any) -> Surface:
-    """A copy of a vtkPolyData whose polygons are all triangles."""
-    points = vtk_to_numpy(polydata.GetPoints().GetData()).astype(np.float64)
-    faces = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).astype(np.int64)
-    return Surface(points, faces.reshape(-1, 3))
+    """A copy of a vtkPolyData's polygons and strips as triangles, or of a solid grid's skin."""
+    if not polydata.GetNumberOfPoints():
+        raise SRDSError("it has no points. Export it again.")
+    if polydata.IsA("vtkUnstructuredGrid"):
+        polydata = _skin(polydata)
+    cells = _with_strips(_cells(polydata.GetPolys()), _cells(polydata.GetStrips()))
+    return from_polygons(vtk_to_numpy(polydata.GetPoints().GetData()), *cells)
 
 
-def triangulate(points: Array, sizes: Array, corners: Array) -> Array:
-    """(m, 3) faces, in order, for polygons with `sizes` corners each, listed end to end.
+def from_polygons(points: Array, sizes: Array, corners: Array) -> Surface:
+    """The triangles of polygons with `sizes` corners each, listed end to end in `corners`."""
+    if not len(points):
+        raise SRDSError("it has no points. Export it again.")
+    points, corners = points.astype(np.float64), corners.astype(np.int64)
+    check_points(points)
+    check_corners(corners, len(points))
+    return Surface(points, _triangulate(points, sizes, corners))
 
-    A convex polygon is a fan from its first corner, so meshes that share polygons share triangles.
-    """
+
+def _cells(cells: Any) -> tuple[Array, Array]:
+    """Each cell's number of corners, and the corners."""
+    offsets, corners = map(vtk_to_numpy, (cells.GetOffsetsArray(), cells.GetConnectivityArray()))
+    sizes = np.diff(offsets.astype(np.int64))
+    if np.any(sizes < 0) or np.any(sizes > len(corners)) or sizes.sum() != len(corners):
+        raise SRDSError("its faces do not add up. The mesh is damaged: export it again.")
+    return sizes, corners
+
+
+def _skin(grid: Any) -> Any:
+    from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter  # seldom needed, slow to load
+
+    if not grid.GetNumberOfCells():
+        raise SRDSError("it has no cells. Give a surface mesh.")
+    check_corners(_cells(grid.GetCells())[1], grid.GetNumberOfPoints())
+    skin = vtkGeometryFilter()
+    skin.SetInputData(grid)
+    skin.MergingOff()
+    skin.Update()
+    return skin.GetOutput()
+
+
+def _triangulate(points: Array, sizes: Array, corners: Array) -> Array:
+    """A convex polygon is a fan from its first corner, so like polygons give like triangles."""
     if np.all(sizes == 3):
         return corners.reshape(-1, 3)
     polygons, starts, steps = _windows(sizes)
@@ -58,7 +92,7 @@ def triangulate(points: Array, sizes: Array, corners: Array) -> Array:
     return np.asarray(faces)
 
 
-def with_strips(polygons: tuple[Array, Array], strips: tuple[Array, Array]) -> tuple[Array, Array]:
+def _with_strips(polygons: tuple[Array, Array], strips: tuple[Array, Array]) -> tuple[Array, Array]:
     """The polygons and then the strips' triangles. Each is its cells' sizes and their corners."""
     _, starts, steps = _windows(strips[0])
     first, odd = starts + steps, steps % 2

@@ -16,6 +16,11 @@ def components(count: int, first: Array, second: Array) -> Array:
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
+def genus(closed: Surface) -> int:
+    """The number of handles of a closed surface in one piece: 0 for a ball, 1 for a ring."""
+    return 1 - (len(closed.points) - len(closed.faces) // 2) // 2
+
+
 def following(half_edges: Array) -> Array:
     """The next half-edge around the same face."""
     return np.asarray(half_edges - half_edges % 3 + (half_edges + 1) % 3)

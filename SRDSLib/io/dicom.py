@@ -4,6 +4,7 @@ from pathlib import Path
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.io.files import first_bytes
+from SRDSLib.io.images import Volume
 
 _KINDS = {
     b"1.2.840.10008.5.1.4.1.1.66.4": ("DICOM SEG", "QuantitativeReporting"),
@@ -14,6 +15,11 @@ _KINDS = {
 def is_dicom(path: Path) -> bool:
     """By its extension, or by the mark that follows the preamble."""
     return path.suffix.lower() == ".dcm" or first_bytes(path, 132)[128:] == b"DICM"
+
+
+def open_dicom(path: Path) -> Volume:
+    """Not read yet."""
+    raise dicom_refusal(path)
 
 
 def dicom_refusal(path: Path) -> SRDSError:

@@ -1,8 +1,9 @@
 """From the files, folders and cohort tables that a user names to cases."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from SRDSLib.core.case import ONLY_LAYER
@@ -14,16 +15,25 @@ from SRDSLib.io.files import (
     CASE_SUFFIXES,
     MESH_SUFFIXES,
     TABLE_SUFFIXES,
+    case_name,
+    header_file,
     looks_like_case,
     names_apart,
     numbered_apart,
-    read_text,
     reading,
     safe_name,
     suffix_of,
 )
-from SRDSLib.io.sidecars import header_file
-from SRDSLib.io.tables import Table, column_key, find_table, one_spelling
+from SRDSLib.io.tables import (
+    Row,
+    TextTable,
+    column_key,
+    covariate_rows,
+    is_missing,
+    one_spelling,
+    read_table,
+    tidy_column,
+)
 from SRDSLib.io.volumes import open_volume
 
 __all__ = ["CaseFile", "find_cases", "safe_name"]
@@ -44,8 +54,8 @@ def find_cases(inputs: Sequence[str | Path], settings: Settings) -> list[CaseFil
             barren += [CaseFile("", (path,), problem=problem)] * bool(problem)
         elif suffix_of(path) in TABLE_SUFFIXES:
             listed += _table_cases(path)
-        elif suffix_of(path) in (".xlsx", ".xls", ".ods"):
-            raise SRDSError(f"{path}: a cohort table is CSV. Save the sheet as 'CSV UTF-8'.")
+        elif suffix_of(path) in (".xls", ".ods"):
+            raise SRDSError(f"{path}: a cohort table is CSV or .xlsx. Save the sheet as either.")
         else:
             loose.append(CaseFile("", (header_file(path),)))
     if not listed and not loose:
@@ -84,17 +94,6 @@ def _folder_files(folder: Path) -> tuple[list[Path], str]:
     inside = [p.name for p in entries if p not in files or suffix_of(p) == ".csv"]
     cure = f"Name what is in it, such as {folder / inside[0]}." if inside else "Check the path."
     return [], f"{folder}: the folder has no label maps or meshes directly in it. {cure}"
-
-
-def _table_cases(table: Path) -> list[CaseFile]:
-    cases = []
-    for row in read_cohort(table):
-        empty = [layer for layer, path in row.files.items() if path is None]
-        problem = f"{table}: the row of {row.name} lacks a path. Fill it in." if empty else ""
-        paths = tuple(header_file(path or table) for path in row.files.values())
-        details = (row.subject, row.group, row.side, problem)
-        cases.append(CaseFile(row.name, paths, tuple(row.files), 0, *details))
-    return cases
 
 
 def _distinct(loose: Sequence[CaseFile], listed: Sequence[CaseFile]) -> list[CaseFile]:
@@ -141,57 +140,76 @@ def _frame_count(path: Path) -> int:
 
 
 _SIDES = {"": "", "l": "left", "left": "left", "r": "right", "right": "right"}
-_NOT_LAYERS = ("case", "subject", "group", "side", "note", "notes", "comment", "comments")
-_SCANS = ("image", "scan", "mri", "ct")
+_DETAILS = ("case", "subject", "group", "side", "phase")
+_NOT_LAYERS = (*_DETAILS, "note", "notes", "comment", "comments")
+_SCANS = ("scan", "image", "mri", "ct")
 
 
-@dataclass(frozen=True)
-class CohortRow:
-    """`files` has a path for each layer, or None where the cell is empty."""
-
-    name: str
-    files: dict[str, Path | None]
-    subject: str
-    group: str
-    side: str
-
-
-def read_cohort(path: Path) -> list[CohortRow]:
-    """The table's cases. Relative paths are from the table's folder."""
+def _table_cases(path: Path) -> list[CaseFile]:
+    """A cohort table's cases. Relative paths are from the table's folder."""
     with reading(path):
-        table = find_table(read_text(path), ("case",))
+        table = read_table(path, ("case",))
         if table is None:
             raise SRDSError(
                 "a cohort table needs a header row with the column case, and a column of paths "
                 "for each layer."
             )
         layers = _layer_columns(table)
-        details = (table.column("case"), table.column("subject"), table.column("side"))
-        groups = one_spelling(table.column("group"))
-        rows: dict[str, CohortRow] = {}
-        for (line, cells), name, subject, side, group in zip(
-            table.rows, *details, groups, strict=True
+        table = replace(table, rows=tuple(row for row in table.rows if not _is_remark(row, layers)))
+        # A column called `scan` may as well hold 1 and 2.
+        scans = [p for p in _path_columns(table, r"[/\\]\D") if p not in layers.values()]
+        scans = [place for place in scans if column_key(table.header[place]) in _SCANS]
+        marks = _path_columns(table, r"(?i)\.(json|fcsv|[ct]sv|txt|xlsx)$")
+        marks = [p for p in marks if column_key(table.header[p]) in ("landmarks", "landmark")]
+        taken = {*map(table.find, (*_DETAILS, "landmarks")), *layers.values(), *scans, *marks}
+        others = covariate_rows(table, [p for p in range(len(table.header)) if p not in taken])
+        details = [tidy_column(table.column(name)) for name in ("group", "side", "phase")]
+        cases: dict[str, CaseFile] = {}
+        for (line, cells), name, subject, group, side, phase, covariates in zip(
+            table.rows, table.column("case"), _subjects(table), *details, others, strict=True
         ):
-            if _is_remark(cells, layers):
-                continue
             if not name:
                 raise SRDSError(f"line {line} has no name in the column case. Give it one.")
             if side.casefold() not in _SIDES:
                 raise SRDSError(f"line {line} has the side {side!r}. Write left or right.")
-            files = {layer: _located(cells[place], path) for layer, place in layers.items()}
-            row = CohortRow(name, files, subject, group, _SIDES[side.casefold()])
-            if rows.setdefault(name, row) != row:
+            files = [_located(cells[place], path) for place in layers.values()]
+            case = CaseFile(
+                name,
+                tuple(header_file(file or path) for file in files),
+                tuple(layers),
+                subject=subject,
+                group=group,
+                side=_SIDES[side.casefold()],
+                problem=""
+                if all(files)
+                else f"{path}: the row of {name} lacks a path. Fill it in.",
+                phase=phase,
+                covariates=covariates,
+                landmarks=_located(cells[marks[0]], path) if marks else None,
+                scan=_located(cells[scans[0]], path) if scans else None,
+            )
+            if cases.setdefault(name, case) != case:
                 raise SRDSError(f"line {line} names the case {name} again. Give each its own name.")
-        return list(rows.values())
+        return list(cases.values())
 
 
-def _layer_columns(table: Table) -> dict[str, int]:
+def _subjects(table: TextTable) -> list[str]:
+    """Names, and not numbers: only `n/a` and letter case are tidied."""
+    return one_spelling(["" if is_missing(cell) else cell for cell in table.column("subject")])
+
+
+def _path_columns(table: TextTable, also: str = r"(?!)") -> list[int]:
+    """Those whose cells are mostly cases' files, or match a pattern."""
     places = []
-    for place, title in enumerate(table.header):
-        filled = [cells[place] for _, cells in table.rows if cells[place]]
-        paths = sum(suffix_of(cell) in CASE_SUFFIXES for cell in filled)
-        if paths and 2 * paths >= len(filled) and column_key(title) not in _NOT_LAYERS:
-            places.append(place)
+    for place in range(len(table.header)):
+        filled = [cells[place] for _, cells in table.rows if not is_missing(cells[place])]
+        paths = sum(suffix_of(c) in CASE_SUFFIXES or bool(re.search(also, c)) for c in filled)
+        places += [place] * (paths > 0 and 2 * paths >= len(filled))
+    return places
+
+
+def _layer_columns(table: TextTable) -> dict[str, int]:
+    places = [p for p in _path_columns(table) if column_key(table.header[p]) not in _NOT_LAYERS]
     # Tables made for other tools list each scan beside its segmentation.
     places = [place for place in places if column_key(table.header[place]) not in _SCANS] or places
     if not places:
@@ -208,15 +226,32 @@ def _layer_columns(table: Table) -> dict[str, int]:
     return {safe_name(title).lower(): place for title, place in zip(titles, places, strict=True)}
 
 
-def _is_remark(cells: tuple[str, ...], layers: dict[str, int]) -> bool:
+def _is_remark(row: Row, layers: dict[str, int]) -> bool:
     """A comment, or a row of totals or units: nothing in it could be a case."""
-    first = next(cell for cell in cells if cell)
-    no_files = not any(cells[place] for place in layers.values())
+    first = next(cell for cell in row[1] if cell)
+    no_files = not any(row[1][place] for place in layers.values())
     return no_files and (first.startswith("#") or column_key(first) in ("total", "sum", "mean", ""))
 
 
 def _located(cell: str, table: Path) -> Path | None:
-    return table.parent / cell.replace("\\", "/") if cell else None
+    return None if is_missing(cell) else table.parent / cell.replace("\\", "/")
+
+
+def landmark_files(folder: str | Path, case_names: Sequence[str]) -> dict[str, Path]:
+    """The markups file or table in a folder for each case that has one, matched by name."""
+    names, found = {name.casefold(): name for name in case_names}, dict[str, Path]()
+    if not Path(folder).is_dir():
+        raise SRDSError(f"{folder}: there is no such folder of landmarks. Check the path.")
+    for file in sorted(_files(Path(folder).absolute())):
+        name = names.get(safe_name(case_name(file)).casefold())
+        if name and suffix_of(file) not in MESH_SUFFIXES and found.setdefault(name, file) != file:
+            raise SRDSError(f"{found[name]} and {file.name} are both for {name}. Remove one.")
+    if not found:
+        raise SRDSError(
+            f"{folder}: no file in it is named after a case, as {case_names[0]}.mrk.json would be. "
+            "Rename them."
+        )
+    return found
 
 
 _POINT_SUFFIXES = (".json", ".fcsv", ".particles", ".xyz", *TABLE_SUFFIXES, *MESH_SUFFIXES)

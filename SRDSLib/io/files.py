@@ -1,12 +1,17 @@
-"""Opening a user's file, naming it in whatever goes wrong, and naming its case."""
+"""A user's file: its kind, its other half, its case's name, and what goes wrong in opening it."""
 
+import importlib
+import locale
 import re
+import sys
 import unicodedata
+import warnings
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import Any
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.limits import MAX_TABLE_BYTES
@@ -24,7 +29,7 @@ def reading(path: Path) -> Iterator[None]:
             raise SRDSError("the file is empty. Copy or export it again.")
         yield
     except SRDSError as error:
-        raise SRDSError(f"{path}: {error}") from None
+        raise SRDSError(f"{path}: ", error.message) from None
     except (EOFError, zlib.error) as error:
         raise SRDSError(f"{path}: {damaged(str(error))}") from None
     except OSError as error:
@@ -64,7 +69,29 @@ def library_name(path: Path) -> str:
     """The path for ITK and VTK, which take only text."""
     if re.search(r"[\ud800-\udfff]", str(path)):
         raise SRDSError("its path has letters that are not UTF-8. Rename it or its folder.")
+    if sys.platform == "win32" and not str(path).isascii():
+        locale.setlocale(locale.LC_CTYPE, ".UTF8")  # NRRD and MHA files are opened by C's fopen
     return str(path)
+
+
+@contextmanager
+def library_reading(package: str) -> Iterator[Any]:
+    """A package that Slicer lacks, loaded now. Whatever it raises inside means a damaged file."""
+    try:
+        library = importlib.import_module(package)
+    except ImportError:
+        raise SRDSError(
+            f"reading it needs the Python package {package}, which the `srds` command has. In "
+            "Slicer, load the file into the scene first, or save a table as CSV."
+        ) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield library
+    except (SRDSError, MemoryError):
+        raise
+    except Exception as error:
+        # Its own words may quote the header, and so a patient's name.
+        raise damaged(f"{package} raised {type(error).__name__}") from None
 
 
 def first_bytes(path: Path, count: int) -> bytes:
@@ -75,22 +102,35 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz")
 NRRD_SUFFIXES = (".nrrd", ".nhdr")
+FREESURFER_VOLUME_SUFFIXES = (".mgz", ".mgh")
 OTHER_VOLUME_SUFFIXES = (".mha", ".mhd", ".gipl", ".gipl.gz", ".mnc", ".mrc", ".tif", ".tiff")
-MESH_SUFFIXES = (".vtp", ".vtk", ".vtu", ".stl", ".ply", ".obj")
-_UNREAD_SUFFIXES = (".dcm", ".mgz", ".mgh", ".gii", ".off", ".byu", ".3mf", ".glb", ".gltf")
+FREESURFER_SURFACE_SUFFIXES = (".white", ".pial", ".smoothwm", ".orig", ".inflated", ".surf")
+MESH_SUFFIXES = (
+    ".vtp",
+    ".vtk",
+    ".vtu",
+    ".stl",
+    ".ply",
+    ".obj",
+    ".gii",
+    *FREESURFER_SURFACE_SUFFIXES,
+)
+_UNREAD_SUFFIXES = (".off", ".byu", ".3mf", ".glb", ".gltf")
 CASE_SUFFIXES = (
     *NIFTI_SUFFIXES,
     *NRRD_SUFFIXES,
     *OTHER_VOLUME_SUFFIXES,
     *MESH_SUFFIXES,
+    *FREESURFER_VOLUME_SUFFIXES,
     ".coef",
+    ".dcm",
     *_UNREAD_SUFFIXES,
 )
 _WRAPPED = re.compile(r"(\.[a-z]+)\b[^.]*(\.gz)?\.(gz|zip|bz2|xz|zst|7z|part|crdownload)$")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 LONGEST_NAME = 120  # bytes, which leaves room for a folder and an extension
 
-_EXTENSION = re.compile(r"(?<=.)(\.(seg|seq|mrk))*\.[a-z]\w{0,9}(\.gz)?$", re.IGNORECASE)
+_EXTENSION = re.compile(r"(?<=.)(\.(seg|seq|mrk|surf))*\.[a-z]\w{0,9}(\.gz)?$", re.IGNORECASE)
 _UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|(com|lpt)[\d¹²³])(?= *(\.|$))", re.IGNORECASE)
 
@@ -154,3 +194,53 @@ def numbered_apart(names: Sequence[str]) -> list[str]:
 def _differing_folders(paths: Sequence[Path]) -> dict[Path, tuple[str, ...]]:
     shared = set.intersection(*(set(path.parent.parts) for path in paths))
     return {path: tuple(p for p in path.parent.parts if p not in shared) for path in paths}
+
+
+_HEADERS = {".img": (".hdr", ".mhd", ".nhdr"), ".raw": (".mhd", ".nhdr"), ".zraw": (".mhd",)}
+_DATA_LINE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *([^\r\n\0]+?) *\r?$", re.MULTILINE)
+
+
+def header_file(path: Path) -> Path:
+    """The header beside a file of bare voxels; any other path as it is."""
+    headers = _HEADERS.get(suffix_of(path).removesuffix(".gz"), ())
+    return next((found for suffix in headers if (found := _beside(path, suffix))), path)
+
+
+def data_file(path: Path) -> Path:
+    """The file that holds a header's voxels, which is most often the header's own."""
+    suffix = suffix_of(path)
+    if suffix.startswith(".hdr"):
+        found, name = _beside(path, ".img"), "an .img file of the same name"
+    elif suffix.startswith(".img"):
+        raise SRDSError("its header, an .hdr file of the same name, is missing. Copy both files.")
+    elif suffix in (".mhd", ".mha", ".nhdr", ".nrrd"):
+        line = _DATA_LINE.search(text_header(path))
+        name = line[1].decode(errors="replace") if line else "LOCAL"
+        if name.upper() == "LOCAL":
+            return path
+        if name.startswith("LIST") or re.search(r"%\d*d", name):
+            raise SRDSError("its voxels are in a file for each slice. Save it as one file.")
+        found = path.parent / name
+    else:
+        return path
+    if found is None or not _is_file(found):
+        raise SRDSError(f"its voxels are in {name}, which is missing. Copy both files.")
+    return found
+
+
+def text_header(path: Path) -> bytes:
+    """The start of a file, as far as a NRRD's header goes."""
+    start = first_bytes(path, 2**16)
+    return re.split(rb"\n\r?\n", start)[0] if start.startswith(b"NRRD") else start
+
+
+def _is_file(path: Path) -> bool:
+    with suppress(OSError):  # a name that is too long, or a folder that is closed to us
+        return path.is_file()
+    return False
+
+
+def _beside(path: Path, suffix: str) -> Path | None:
+    stem = path.name[: -len(suffix_of(path))]
+    endings = (suffix, f"{suffix}.gz", suffix.upper(), f"{suffix}.gz".upper())
+    return next((p for end in endings if _is_file(p := path.with_name(stem + end))), None)

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from SRDSLib.core.case import Mask
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.limits import MAX_LABELS, MAX_RUNS
 from SRDSLib.core.surface import Array
 from SRDSLib.geometry.regions import moved_origin
-from SRDSLib.io.volume import Segment, Volume
+from SRDSLib.io.images import Segment, Volume
 
 ROUNDING = 0.01  # how far from a whole number a label stored as a float may be
 # A grey image has many values, and seldom the same one twice running. An atlas has only the first.
@@ -39,8 +39,8 @@ class Runs(NamedTuple):
 
 def read_runs(volume: Volume, image: int, threshold: float | None = None) -> Runs:
     """The labels of one of the volume's images, or its voxels at or above a threshold."""
-    parts, start, count = [Runs(*np.empty((3, 0), dtype=np.int64))], 0, 0
-    for slab in volume.slabs(image):
+    parts, count = [Runs(*np.empty((3, 0), dtype=np.int64))], 0
+    for start, slab in volume.slabs(image):
         if slab.dtype.kind not in "iuf":
             raise SRDSError("its voxels are not plain numbers. Export it as a label map.")
         if threshold is not None:
@@ -53,7 +53,6 @@ def read_runs(volume: Volume, image: int, threshold: float | None = None) -> Run
                 _check_not_grey(_joined(parts))
             if count > MAX_RUNS:
                 raise SRDSError("it is too speckled to be a segmentation. Give the label map.")
-        start += len(slab)
     return _check_not_grey(_joined(parts))
 
 
@@ -103,12 +102,15 @@ def _whole_numbers(values: Array) -> Array:
         return rounded.astype(np.int64)
     if values.min() >= -ROUNDING and values.max() <= 1 + ROUNDING:
         raise NotLabelsError(
-            "it has values between 0 and 1, as a probability map does. Add --threshold 0.5, or "
-            "give the label map."
+            "it has values between 0 and 1, as a probability map does. Add ",
+            Option("threshold", 0.5),
+            ", or give the label map.",
         )
     raise NotLabelsError(
         "its values are not whole numbers: it is a grey image, or labels that were interpolated. "
-        "Give the segmentation, or for a probability map add --threshold."
+        "Give the segmentation, or for a probability map add ",
+        Option("threshold"),
+        ".",
     )
 
 
@@ -122,7 +124,9 @@ def _check_not_grey(runs: Runs) -> Runs:
     if singles > GREY_SINGLES * len(runs.lengths) and len(np.unique(runs.values)) > GREY_VALUES:
         raise NotLabelsError(
             "it is a grey image, not a segmentation. Give its label map, or for a probability "
-            "map add --threshold."
+            "map add ",
+            Option("threshold"),
+            ".",
         )
     return runs
 
@@ -146,20 +150,19 @@ class LabelMap:
         if min(volume.shape) == 1:
             raise SRDSError("it is a single slice, which has no 3D shape. Give the whole volume.")
         self._volume, self._frame, self._threshold = volume, frame, threshold
+        self._chosen: set[Segment] = set()
         self.notes = list(volume.notes)
 
     def mask(self, labels: Sequence[str], *, crop: bool = True, role: Role = "organ") -> Mask:
-        """The voxels of these labels, or of the only label if there are none.
-
-        `role` is what the file holds. A file for one "layer" with one label is that layer, whatever
-        the value; so is an "organ" file with one nameless label, if it is asked for by name.
-        """
+        """The voxels of these labels, or of the only label if there are none."""
         if self._threshold is not None and not (labels and self.holds_labels()):
             selections = [read_runs(self._volume, self._frame, self._threshold)]
             if not len(selections[0].starts):
                 raise SRDSError(f"no voxel reaches the threshold {self._threshold:g}. Lower it.")
         else:
-            chosen = self._choose(labels, role)
+            chosen, notes = choose_segments(self._present, labels, role, self._volume.segments)
+            self.notes += notes
+            self._chosen.update(chosen)
             selections = [self._select(layer, chosen) for layer in {s.layer for s in chosen}]
         if any(fills_corners(runs, self._volume.shape) for runs in selections):
             raise SRDSError(
@@ -167,6 +170,23 @@ class LabelMap:
                 "Choose another label, or save the organ on a background of 0."
             )
         return paint(selections, self._volume, crop=crop)
+
+    def neighbours(self) -> dict[str, Array]:
+        """The LPS centroid of each label that no mask has taken, by its `name_key` or its value."""
+        others = set(self._present) - self._chosen if self._chosen else set()
+        centroids, matrix = {}, self._volume.voxel_to_world
+        for layer in {segment.layer for segment in others}:
+            runs = self._layers[layer]
+            values, owners = np.unique(runs.values, return_inverse=True)
+            k, j, i = np.unravel_index(runs.starts, self._volume.shape)
+            middles = (i + (runs.lengths - 1) / 2, j, k, 1)
+            sums = np.column_stack([np.bincount(owners, m * runs.lengths) for m in middles])
+            for segment in (segment for segment in others if segment.layer == layer):
+                own = (
+                    sums.sum(axis=0) if segment.value is None else sums[values == segment.value][0]
+                )
+                centroids[name_key(segment.name) or str(segment.number)] = matrix[:3] @ own / own[3]
+        return dict(sorted(centroids.items()))
 
     @cached_property
     def _layers(self) -> dict[int, Runs]:
@@ -199,68 +219,76 @@ class LabelMap:
         runs, values = self._layers[layer], [s.value for s in segments if s.layer == layer]
         return runs if None in values else runs.where(np.isin(runs.values, np.array(values)))
 
-    def _choose(self, labels: Sequence[str], role: Role) -> list[Segment]:
-        present = self._present
-        if not present:
-            raise SRDSError("it is empty: no voxel has a label. Segment the organ.")
-        if len(present) == 1 and role == "layer":
-            return present
-        if not labels:
-            if len(present) > 1:
-                raise SRDSError(
-                    f"it has the labels {_listed(present)}. Choose one with --label, or join "
-                    f"several, as in --label {_example(present[:2])}."
-                )
-            return present
-        if len(labels) > 1 and self._named(", ".join(labels)):
-            labels = [", ".join(labels)]  # one name with a comma in it
-        found = {label: self._find(label) for label in labels}
-        chosen = [segment for segment in present if segment in found.values()]
-        absent = ", ".join(label for label, segment in found.items() if segment not in present)
-        only_names = not any(_NUMBER.fullmatch(label) for label in labels)
-        if role == "organ" and only_names and len(present) == 1 and not present[0].name:
-            self.notes.append(f"It has no segment names: its only label was taken as {absent}.")
-            return present
-        if absent and len(chosen) < len(present):
-            raise SRDSError(
-                f"it has no voxel with the label {absent}. Its labels are {_listed(present)}: "
-                "choose from those."
-            )
-        if absent:
-            # Nothing in the file is left out, so no slip can have lost a part: a kidney with no
-            # tumour is whole under `--label 1,2`.
-            self.notes.append(f"It has no voxel with the label {absent}.")
-        return chosen
 
-    def _named(self, label: str) -> list[Segment]:
-        segments = self._volume.segments
-        exact = [segment for segment in segments if segment.name == label]
-        return exact or [segment for segment in segments if _key(segment.name) == _key(label)]
+def choose_segments(
+    present: Sequence[Segment],
+    labels: Sequence[str],
+    role: Role = "organ",
+    declared: Sequence[Segment] = (),
+) -> tuple[list[Segment], list[str]]:
+    """The segments that these names or values mean, or the only one if there are none; and notes.
 
-    def _find(self, label: str) -> Segment | None:
-        matches = self._named(label)
-        if not matches and (number := _NUMBER.fullmatch(label)):
-            matches = [segment for segment in self._present if segment.number == int(number[1])]
-        if len(matches) > 1:
-            matches = [segment for segment in matches if segment in self._present]
-        if len(matches) > 1:
-            raise SRDSError(
-                f"the label {label} could be any of {_listed(matches)}. Choose by a name or a "
-                "number that only one segment has, or rename them in Slicer."
-            )
-        return matches[0] if matches else None
+    `present` are those with voxels, and `declared` may add empty ones. `role` is what they hold
+    together: the only segment of one "layer" is that layer, whatever its value; so is the only
+    one of an "organ", if it is nameless and is asked for by name.
+    """
+    if not present:
+        raise SRDSError("it is empty: no voxel has a label. Segment the organ.")
+    if len(present) == 1 and (role == "layer" or not labels):
+        return list(present), []
+    if not labels:
+        example = ",".join(segment.name or str(segment.number) for segment in present[:2])
+        raise SRDSError(
+            f"it has the labels {_listed(present)}. Choose one with ",
+            Option("labels"),
+            ", or join several, as in ",
+            Option("labels", example),
+            ".",
+        )
+    declared = declared or present
+    if len(labels) > 1 and _named(declared, ", ".join(labels)):
+        labels = [", ".join(labels)]  # one name with a comma in it
+    found = {label: _find(present, declared, label) for label in labels}
+    chosen = [segment for segment in present if segment in found.values()]
+    absent = ", ".join(label for label, segment in found.items() if segment not in present)
+    only_names = not any(_NUMBER.fullmatch(label) for label in labels)
+    if role == "organ" and only_names and len(present) == 1 and not present[0].name:
+        return list(present), [f"It has no segment names: its only label was taken as {absent}."]
+    if absent and len(chosen) < len(present):
+        raise SRDSError(
+            f"it has no voxel with the label {absent}. Its labels are {_listed(present)}: "
+            "choose from those."
+        )
+    # Nothing in the file is left out, so no slip can have lost a part: a kidney with no tumour is
+    # whole under the labels 1 and 2.
+    return chosen, [f"It has no voxel with the label {absent}."] * bool(absent)
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """A segment's name without its letter case, underscores and commas."""
     return re.sub(r"[\s_,]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
+
+
+def _named(segments: Sequence[Segment], label: str) -> list[Segment]:
+    exact = [segment for segment in segments if segment.name == label]
+    return exact or [s for s in segments if s.name and name_key(s.name) == name_key(label)]
+
+
+def _find(present: Sequence[Segment], declared: Sequence[Segment], label: str) -> Segment | None:
+    matches = _named(declared, label)
+    if not matches and (number := _NUMBER.fullmatch(label)):
+        matches = [segment for segment in present if segment.number == int(number[1])]
+    if len(matches) > 1:
+        matches = [segment for segment in matches if segment in present]
+    if len(matches) > 1:
+        raise SRDSError(
+            f"the label {label} could be any of {_listed(matches)}. Choose by a name or a "
+            "number that only one segment has, or rename them in Slicer."
+        )
+    return matches[0] if matches else None
 
 
 def _listed(segments: Sequence[Segment]) -> str:
     shown = [f"{s.name} ({s.number})" if s.name else str(s.number) for s in segments[:MOST_LISTED]]
     more = len(segments) - len(shown)
     return ", ".join(shown) + f" and {more:,} more" * bool(more)
-
-
-def _example(segments: Sequence[Segment]) -> str:
-    text = ",".join(segment.name or str(segment.number) for segment in segments)
-    return f'"{text}"' if " " in text else text

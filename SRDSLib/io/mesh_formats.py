@@ -1,35 +1,19 @@
-"""STL, OBJ and PLY. VTK's readers renumber vertices, and crash on or misread a cut file."""
+"""PLY and OBJ, the two formats that VTK misreads.
+
+Its PLY reader crashes on a cut binary file, and makes up the rest of a cut text one. Its OBJ reader
+numbers the vertices anew where faces have normals or textures, which loses a correspondence.
+"""
 
 import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from SRDSLib.core.surface import Array, Surface, unit
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.io.files import damaged
 
 # Points (n, 3), the number of corners of each polygon, and all the corners in a row.
 Polygons = tuple[Array, Array, Array]
-
-_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
-_STL_HEADER = 84
-
-
-def parse_stl(content: bytes) -> Polygons:
-    """Binary or text STL, with equal corners joined and numbered as they first appear."""
-    count = int.from_bytes(content[80:_STL_HEADER], "little")
-    spare = len(content) - _STL_HEADER - count * _STL_FACET.itemsize
-    if 0 <= spare < _STL_FACET.itemsize:
-        corners = np.frombuffer(content, _STL_FACET, count, _STL_HEADER)["corners"].reshape(-1, 3)
-    else:
-        text = content.lower()
-        rows = re.findall(rb"^[ \t]*vertex[ \t]+(\S+)[ \t]+(\S+)[ \t]+(\S+)", text, re.MULTILINE)
-        if len(rows) != 3 * text.count(b"endloop") or b"endsolid" not in text[-1000:]:
-            raise damaged("its triangles do not match its header, or do not end")
-        corners = numbers(rows, float).reshape(-1, 3)
-    _, first, copies = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    rank = np.argsort(np.argsort(first))
-    return corners[np.sort(first)], np.full(len(corners) // 3, 3), rank[copies.ravel()]
 
 
 def parse_obj(text: str) -> Polygons:
@@ -60,16 +44,6 @@ def numbers(values: object, kind: type) -> Array:
         return np.array(values, dtype=kind)
     except (ValueError, OverflowError) as error:
         raise damaged(str(error)) from None
-
-
-def format_stl(surface: Surface, title: str) -> bytes:
-    """A binary STL file."""
-    facets = np.zeros(len(surface.faces), _STL_FACET)
-    facets["normal"], facets["corners"] = (
-        unit(surface.face_normals()),
-        surface.points[surface.faces],
-    )
-    return title.encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes()
 
 
 def format_obj(surface: Surface, title: str) -> bytes:

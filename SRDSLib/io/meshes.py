@@ -1,63 +1,76 @@
 """Mesh files, read into LPS and written with Slicer's tag that says so."""
 
+import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from vtkmodules.vtkCommonCore import vtkStringArray
-from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
-from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+from vtkmodules.vtkCommonCore import (
+    vtkLogger,
+    vtkOutputWindow,
+    vtkStringArray,
+    vtkStringOutputWindow,
+)
+from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkPolyDataWriter, vtkUnstructuredGridReader
+from vtkmodules.vtkIOXML import (
+    vtkXMLPolyDataReader,
+    vtkXMLPolyDataWriter,
+    vtkXMLUnstructuredGridReader,
+)
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.limits import MAX_MESH_BYTES
-from SRDSLib.core.surface import Array, Surface, swap_ras_lps
-from SRDSLib.geometry.polydata import to_polydata, triangulate
-from SRDSLib.geometry.repair import check_corners, check_points
-from SRDSLib.io.files import MESH_SUFFIXES, check_size, first_bytes, read_text, reading, suffix_of
-from SRDSLib.io.mesh_formats import (
-    format_obj,
-    format_ply,
-    format_stl,
-    parse_obj,
-    parse_ply,
-    parse_stl,
+from SRDSLib.core.limits import MAX_MESH_BYTES, MAX_TRIANGLES
+from SRDSLib.core.surface import Array, Surface, swap_ras_lps, unit
+from SRDSLib.geometry.polydata import from_polydata, from_polygons, to_polydata
+from SRDSLib.io.files import (
+    MESH_SUFFIXES,
+    check_size,
+    damaged,
+    first_bytes,
+    library_name,
+    library_reading,
+    read_text,
+    reading,
+    suffix_of,
 )
-from SRDSLib.io.vtk_files import read_vtk
+from SRDSLib.io.mesh_formats import format_obj, format_ply, parse_obj, parse_ply
 
 TITLE = "SRDS output. SPACE=LPS"
 WRITTEN_SUFFIXES = (".vtp", ".vtk", ".stl", ".ply", ".obj")
 
 
 def read_mesh(path: str | Path, *, untagged: str = "LPS") -> Surface:
-    """The file's triangles in LPS, not yet mended. A file of points alone has no faces.
+    """A mesh file's triangles in LPS mm, not yet mended. A file of points alone has no faces.
 
-    `untagged` is the space of a file that does not name its own.
+    `untagged` is the space, "LPS" or "RAS", of a file that does not name its own.
     """
-    path, space = Path(path), ""
+    path, suffix = Path(path), suffix_of(path)
     with reading(path), np.errstate(invalid="ignore"):
         check_size(path, MAX_MESH_BYTES)
-        suffix = suffix_of(path)
-        if suffix == ".stl":
-            points, sizes, corners = parse_stl(path.read_bytes())
-        elif suffix == ".ply":
-            points, sizes, corners = parse_ply(path.read_bytes())
+        tag = re.search(rb"SPACE=(RAS|LPS)", first_bytes(path, 2048))
+        space = tag[1].decode() if tag else untagged
+        if suffix in (".vtp", ".vtk", ".vtu", ".stl"):
+            return polydata_in_lps(_read_with_vtk(path), untagged=space)
+        if suffix == ".ply":
+            mesh = from_polygons(*parse_ply(path.read_bytes()))
         elif suffix == ".obj":
-            points, sizes, corners = parse_obj(read_text(path, MAX_MESH_BYTES))
+            mesh = from_polygons(*parse_obj(read_text(path, MAX_MESH_BYTES)))
         elif suffix in MESH_SUFFIXES:
-            (points, sizes, corners), space = read_vtk(path)
+            mesh, space = _read_with_nibabel(path), "RAS"
         else:
             raise SRDSError(f"it is not a mesh file. Give one of {', '.join(MESH_SUFFIXES)}.")
-        if not len(points):
-            raise SRDSError("it has no points. Export it again.")
-        points = points.astype(np.float64)
-        check_points(points)
-        check_corners(corners, len(points))
-        faces = triangulate(points, sizes, corners)
-        tag = re.search(rb"SPACE=(RAS|LPS)", first_bytes(path, 2048))
-    space = tag[1].decode() if tag else space if space in ("RAS", "LPS") else untagged
-    return Surface(points_in_lps(points, space), faces)
+    return Surface(points_in_lps(mesh.points, space), mesh.faces)
+
+
+def polydata_in_lps(polydata: Any, *, untagged: str = "LPS") -> Surface:
+    """A VTK mesh's triangles, from the space that its field array SPACE names, or `untagged`."""
+    mesh, tag = from_polydata(polydata), polydata.GetFieldData().GetAbstractArray("SPACE")
+    space = tag.GetVariantValue(0).ToString() if tag and tag.GetNumberOfValues() else ""
+    space = space if space in ("RAS", "LPS") else untagged
+    return Surface(points_in_lps(mesh.points, space), mesh.faces)
 
 
 def points_in_lps(points: Array, space: str) -> Array:
@@ -70,7 +83,7 @@ def write_mesh(
 ) -> None:
     """Write in the format of the path's extension. Only VTP and VTK keep `point_arrays`."""
     path, suffix = Path(path), suffix_of(path)
-    formats = {".stl": format_stl, ".ply": format_ply, ".obj": format_obj}
+    formats = {".stl": _format_stl, ".ply": format_ply, ".obj": format_obj}
     if suffix in formats:
         path.write_bytes(formats[suffix](surface, TITLE))
     elif suffix in WRITTEN_SUFFIXES:
@@ -99,3 +112,160 @@ def _write_polydata(path: Path, polydata: Any) -> None:
     # Python writes the file, because VTK only prints that a disk is full.
     content = writer.GetOutputString() if suffix_of(path) == ".vtp" else writer.GetOutputStdString()
     path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _format_stl(surface: Surface, title: str) -> bytes:
+    layout = [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")]
+    facets = np.zeros(len(surface.faces), layout)
+    facets["normal"] = unit(surface.face_normals())
+    facets["corners"] = surface.points[surface.faces]
+    return title.encode().ljust(80) + len(facets).to_bytes(4, "little") + facets.tobytes()
+
+
+def _read_with_nibabel(path: Path) -> Surface:
+    """A GIFTI or FreeSurfer surface in the scanner's RAS, where its label map lies.
+
+    FreeSurfer puts the middle of the image at the origin, and records where that middle was.
+    """
+    with library_reading("nibabel") as nibabel:
+        if suffix_of(path) == ".gii":
+            image = nibabel.GiftiImage.from_bytes(path.read_bytes())
+            found = [image.get_arrays_from_intent(kind) for kind in ("pointset", "triangle")]
+            if not all(found):
+                raise SRDSError("it holds values and no surface. Give the .surf.gii file.")
+            points, faces, details = found[0][0].data, found[1][0].data, found[0][0].meta
+            in_scanner = found[0][0].coordsys.dataspace == nibabel.nifti1.xform_codes["scanner"]
+            middle = [0 if in_scanner else float(details.get(f"VolGeomC_{a}", 0)) for a in "RAS"]
+        else:
+            points, faces, details = nibabel.freesurfer.read_geometry(path, read_metadata=True)
+            in_scanner = list(details.get("head", ()))[:2] == [2, 1]
+            middle = [0] * 3 if in_scanner else details.get("cras", [0] * 3)
+        return from_polygons(points + np.array(middle), np.full(len(faces), 3), faces.ravel())
+
+
+_READERS = {
+    b"POLYDATA": vtkPolyDataReader,
+    b"UNSTRUCTURED_GRID": vtkUnstructuredGridReader,
+    b"PolyData": vtkXMLPolyDataReader,
+    b"UnstructuredGrid": vtkXMLUnstructuredGridReader,
+}
+_KIND = re.compile(rb"""(?:(?i:\nDATASET)\s+|<VTKFile[^>]*?\stype=["'])(\w+)""")
+_COUNTS = re.compile(
+    rb"""NumberOf(?:Points|Polys|Cells|Strips|Tuples)=["'] *(\d{1,30})"""
+    rb"|\n(?:POINTS|POLYGONS|CELLS|TRIANGLE_STRIPS) +(\d{1,30})"
+)
+_OLD_CELLS = re.compile(
+    rb"(?i)\n(?:POLYGONS|TRIANGLE_STRIPS|CELLS|LINES|VERTICES) +\d+ +(\d{1,12}).*\n(?!OFFSETS)"
+)
+
+
+def is_vtk_image(path: Path) -> bool:
+    """Whether a `.vtk` file holds voxels and not a mesh."""
+    return _kind(path).upper() == b"STRUCTURED_POINTS"
+
+
+def _read_with_vtk(path: Path) -> Any:
+    content, kind = path.read_bytes(), _kind(path)
+    is_xml = content.lstrip().startswith(b"<")
+    if suffix_of(path) == ".stl":
+        from vtkmodules.vtkIOGeometry import vtkSTLReader  # seldom needed, slow to load
+
+        reader = vtkSTLReader()
+    elif (kind if is_xml else kind.upper()) in _READERS:
+        reader = _READERS[kind if is_xml else kind.upper()]()
+        _check_counts(content, is_xml)
+    else:
+        raise SRDSError("it is not a VTK surface mesh, or is damaged. Export it again as a model.")
+    if reader.IsA("vtkDataReader"):
+        # Data on the points are passed over, since a NaN among them stops the reader.
+        shape = re.split(rb"(?i)(?<=\n)(?:POINT|CELL)_DATA +\d+\s", content, maxsplit=1)[0]
+        _check_old_cells(shape)
+        reader.SetBinaryInputString(shape, len(shape))
+        reader.ReadFromInputStringOn()
+    else:
+        reader.SetFileName(library_name(path))
+    with _complaints() as heard:
+        reader.Update()
+    if heard:
+        raise damaged(heard[0])
+    return reader.GetOutput()
+
+
+def _check_counts(content: bytes, is_xml: bool) -> None:
+    """Refuse what would crash VTK's reader, or make it take all memory."""
+    if any(int(xml or legacy) > MAX_TRIANGLES + 1 for xml, legacy in _COUNTS.findall(content)):
+        raise SRDSError(f"it has over {MAX_TRIANGLES:,} points or faces. Decimate it.")
+    if is_xml:
+        if b"</VTKFile>" not in content[-1000:] or b"<Piece " not in content:
+            raise damaged("its XML is incomplete")
+        _check_array_sizes(content)
+
+
+def _check_old_cells(content: bytes) -> None:
+    """Before version 5 a cell is its size and its corners, and a wrong size crashes the reader."""
+    is_binary = re.search(rb"(?im)^BINARY\s+DATASET", content[:2048])
+    for found in _OLD_CELLS.finditer(content):
+        count, rest = int(found[1]), content[found.end() :]
+        try:
+            values = np.frombuffer(rest, ">i4", count).tolist() if is_binary else rest.split()
+            place = 0
+            while place < count:
+                place += max(int(values[place]) + 1, 0) or count + 1
+        except (ValueError, IndexError):
+            place = -1
+        if place != count:
+            raise damaged("its faces do not add up")
+
+
+@contextmanager
+def _complaints() -> Iterator[list[str]]:
+    """VTK prints its errors and carries on. Afterwards the list holds them."""
+    heard: list[str] = []
+    window, usual = vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
+    verbosity, displayed = vtkLogger.GetCurrentVerbosityCutoff(), window.GetGlobalWarningDisplay()
+    vtkOutputWindow.SetInstance(window)
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    window.SetGlobalWarningDisplay(1)
+    try:
+        yield heard
+    finally:
+        window.SetGlobalWarningDisplay(displayed)
+        vtkLogger.SetStderrVerbosity(verbosity)
+        vtkOutputWindow.SetInstance(usual)
+    output = window.GetOutput()
+    text = output if isinstance(output, str) else output.decode(errors="replace")
+    heard += [line.split("): ")[-1] for line in text.splitlines() if line and ", line " not in line]
+
+
+def _kind(path: Path) -> bytes:
+    found = _KIND.search(first_bytes(path, 2048))
+    return found[1] if found else b""
+
+
+_APPENDED = re.compile(rb"""<AppendedData\s[^<>]{0,99}?encoding=["'](\w+)["'][^<>]*>\s*_""")
+_OFFSET = re.compile(rb"""\soffset=["'] *(\d{1,30})""")
+_INLINE = re.compile(rb"""\sformat=["']binary["'][^<>]{0,1000}>\s*(?=[A-Za-z0-9+/]{12})""")
+_MISPLACED = "an array is out of its place"
+
+
+def _check_array_sizes(content: bytes) -> None:
+    """Refuse a file in which an array claims more than there is room for."""
+    opening, appended = content[:2048], _APPENDED.search(content)
+    width = 8 if re.search(rb"header_type=.UInt64", opening) else 4
+    order: Literal["big", "little"] = "big" if b"BigEndian" in opening else "little"
+    unit = width if re.search(rb"compressor=.vtk", opening) else 1  # it counts blocks, or bytes
+    xml = content[: appended.start()] if appended else content
+    arrays = [(found.end(), False) for found in _INLINE.finditer(xml)]
+    if appended:
+        arrays += [(appended.end() + int(at), appended[1] == b"raw") for at in _OFFSET.findall(xml)]
+    elif re.search(rb"format=.appended", xml):
+        raise damaged("its appended data is missing")
+    end = content.rfind(b"</AppendedData>") if appended else len(content)
+    for start, raw in arrays:
+        header = content[start : start + 12]
+        try:
+            size = int.from_bytes((header if raw else base64.b64decode(header))[:width], order)
+        except ValueError:
+            raise damaged(_MISPLACED) from None
+        if start + width + size * unit > end:
+            raise damaged(_MISPLACED)

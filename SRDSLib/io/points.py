@@ -1,8 +1,8 @@
-"""Points from Slicer's markups, tables, ShapeWorks' particles and partial meshes."""
+"""Points and landmarks from Slicer's markups, tables, ShapeWorks' particles and partial meshes."""
 
 import json
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,30 +12,66 @@ import numpy as np
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array
 from SRDSLib.geometry.repair import check_points
-from SRDSLib.io.files import CASE_SUFFIXES, MESH_SUFFIXES, damaged, read_text, reading, suffix_of
+from SRDSLib.io.files import (
+    CASE_SUFFIXES,
+    MESH_SUFFIXES,
+    case_name,
+    damaged,
+    read_text,
+    reading,
+    suffix_of,
+)
 from SRDSLib.io.meshes import points_in_lps, read_mesh
-from SRDSLib.io.tables import Table, find_table, split_rows
+from SRDSLib.io.tables import Row, TextTable, decimal_points, read_table, split_rows
 
-_MM_PER_MARKUP_UNIT = {"mm": 1.0, "um": 0.001}
+NamedPoints = tuple[list[str], Array]  # a name, which may be empty, for each (n, 3) LPS point
+
+# Slicer's own tables of control points have the columns l,p,s or r,a,s.
+_COLUMNS = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
+_NAME_COLUMNS = ("name", "label", "landmark", "point", "id")
+_MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "µm": 0.001, "in": 25.4}
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+_FCSV_SPACES = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
+_FCSV_LABEL, _FCSV_STATUS = 11, 14  # the status is 0 or 3 for a point never placed or skipped
 
 
 def read_points(path: str | Path, *, untagged: str = "LPS") -> Array:
     """(n, 3) points in LPS mm. `untagged` is the space of a mesh that does not name its own."""
-    path = Path(path)
     if suffix_of(path) in MESH_SUFFIXES:
         return read_mesh(path, untagged=untagged).points
+    return read_named_points(path)[1]
+
+
+def read_landmarks(path: str | Path) -> dict[str, Array]:
+    """Each placed point of a markups file or table, (3,) in LPS mm, by its name.
+
+    Slicer names points after their list, which differs by case: `P7-2` in `P7.mrk.json` is `F-2`.
+    """
+    names, points = read_named_points(path)
+    if not all(names):
+        raise SRDSError(f"{path}: a landmark has no name. Name each, in a table's column `name`.")
+    default = re.compile(rf"^(F(_\d+)?|{re.escape(case_name(path))})(?=-\d+$)")
+    names = [default.sub("F", name) for name in names]
+    name, count = Counter(name.casefold() for name in names).most_common(1)[0]
+    if count > 1:
+        raise SRDSError(f"{path}: {count} landmarks are called {name}. Give each its own name.")
+    return dict(zip(names, points, strict=True))
+
+
+def read_named_points(path: str | Path) -> NamedPoints:
+    """The names and the (n, 3) LPS positions of a markups file's or a table's placed points."""
+    path = Path(path)
     with reading(path):
         if suffix_of(path) in CASE_SUFFIXES:
             raise SRDSError(
                 "it is an image, not points. Give markups, a table or a mesh; for a whole "
                 "segmentation, use `srds evaluate`."
             )
-        parse = {".json": _markups_points, ".fcsv": fcsv_points}.get(suffix_of(path), table_points)
-        points = parse(read_text(path))
+        names, points = {".json": _markups, ".fcsv": _fcsv}.get(suffix_of(path), _table)(path)
         if not len(points):
             raise SRDSError("it has no points. Place some, and save it again.")
         check_points(points)
-    return points
+    return names, points
 
 
 def write_particles(path: str | Path, points: Array) -> None:
@@ -43,9 +79,17 @@ def write_particles(path: str | Path, points: Array) -> None:
     np.savetxt(path, points, fmt="%.10g")
 
 
-def _markups_points(text: str) -> Array:
+def _markups(path: Path) -> NamedPoints:
+    """Slicer ignores `coordinateUnits`, and so does this."""
+    names, lists = [], [np.empty((0, 3))]
     try:
-        lists = [_control_points(markup) for markup in json.loads(text)["markups"]]
+        for markup in json.loads(read_text(path))["markups"]:
+            placed = [point for point in markup.get("controlPoints", []) if _is_placed(point)]
+            if (space := markup.get("coordinateSystem", "LPS")).upper() not in ("LPS", "RAS"):
+                raise SRDSError(f"its coordinates are {space}. Save them as LPS or RAS.")
+            positions = np.array([point["position"] for point in placed], dtype=float)
+            lists.append(points_in_lps(positions.reshape(len(placed), 3), space))
+            names += [str(point.get("label") or "").strip() for point in placed]
     except json.JSONDecodeError as error:
         raise damaged(f"line {error.lineno}: {error.msg}") from None
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
@@ -53,7 +97,7 @@ def _markups_points(text: str) -> Array:
             "it is not a Slicer markups file with three numbers for each point. Save the points "
             "from Slicer as .mrk.json."
         ) from None
-    return np.concatenate([np.empty((0, 3)), *lists])
+    return names, np.concatenate(lists)
 
 
 def _is_placed(point: dict[str, Any]) -> bool:
@@ -61,88 +105,53 @@ def _is_placed(point: dict[str, Any]) -> bool:
     status = point.get("positionStatus", "defined")
     if status not in ("defined", "undefined", "preview", "missing"):
         raise damaged(f"a point's positionStatus is {status!r}")
-    return bool(status == "defined")
+    return status == "defined" and "position" in point
 
 
-def _control_points(markup: dict[str, Any]) -> Array:
-    points = markup.get("controlPoints", [])
-    placed = [p["position"] for p in points if _is_placed(p)]
-    space, unit = markup.get("coordinateSystem", "LPS"), markup.get("coordinateUnits", "mm")
-    unit = unit[0] if isinstance(unit, list) else unit
-    if space.upper() not in ("LPS", "RAS") or unit not in _MM_PER_MARKUP_UNIT:
-        raise SRDSError(f"its coordinates are {space} in {unit}. Save them as LPS or RAS, in mm.")
-    positions = np.array(placed, dtype=float).reshape(len(placed), 3)
-    return points_in_lps(positions * _MM_PER_MARKUP_UNIT[unit], space)
-
-
-Rows = Sequence[tuple[int, Sequence[str]]]
-
-# Slicer's own tables of control points have the columns l,p,s or r,a,s.
-_COLUMNS = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
-_MM_PER_UNIT = {
-    "": 1.0,
-    "-": 1.0,
-    "mm": 1.0,
-    "cm": 10.0,
-    "m": 1000.0,
-    "um": 0.001,
-    "µm": 0.001,
-    "in": 25.4,
-}
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
-_FCSV_STATUS = 14  # the column that is 0 or 3 for a point never placed or skipped
-_FCSV_SPACES = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
-
-
-def table_points(text: str) -> Array:
-    """(n, 3) LPS points from a table with the columns x, y and z, or from bare rows of three."""
-    table = find_table(text, *map(tuple, _COLUMNS))
-    if table is None:
-        return _numbers(_bare_rows(text))
-    return _placed_points(table)
-
-
-def fcsv_points(text: str) -> Array:
-    """(n, 3) LPS points from Slicer's `.fcsv`, which is RAS unless it says otherwise."""
+def _fcsv(path: Path) -> NamedPoints:
+    """Slicer's older markups, which are RAS unless they say otherwise."""
+    text = read_text(path)
     named = re.search(r"^\W*CoordinateSystem *= *(\w+)", text, re.MULTILINE | re.IGNORECASE)
     space = _FCSV_SPACES.get(named[1].upper() if named else "RAS")
     if space is None:
         raise SRDSError("its coordinates are neither LPS nor RAS. Save it again from Slicer.")
-    # Every version has x, y and z after one column. Newer ones add two that the header lacks.
+    # Every version has x, y and z after one column, which in Slicer 3 is the label.
     rows = [row for row in split_rows(text, ",") if not row[1][0].startswith("#")]
-    placed = [row for row in rows if row[1][_FCSV_STATUS:][:1] not in (("0",), ("3",))]
-    return points_in_lps(_numbers([(n, (*cells, "", "", "")[1:4]) for n, cells in placed]), space)
+    rows = [row for row in rows if row[1][_FCSV_STATUS:][:1] not in (("0",), ("3",))]
+    names = [cells[_FCSV_LABEL if len(cells) > _FCSV_LABEL else 0] for _, cells in rows]
+    return names, points_in_lps(_numbers([(n, (*c, "", "", "")[1:4]) for n, c in rows]), space)
 
 
-def _placed_points(table: Table) -> Array:
+def _table(path: Path) -> NamedPoints:
+    if table := read_table(path, *map(tuple, _COLUMNS)):
+        return _titled_rows(table)
+    points = _numbers(_bare_rows("x" if suffix_of(path) == ".xlsx" else read_text(path)))
+    return [""] * len(points), points
+
+
+def _titled_rows(table: TextTable) -> NamedPoints:
     axes = next(axes for axes in _COLUMNS if all(table.find(axis) is not None for axis in axes))
-    columns = [table.column(axis) for axis in axes]
-    rows = [
-        (line, cells)
-        for (line, _), defined, *cells in zip(
-            table.rows, table.column("defined"), *columns, strict=True
-        )
-        if any(cells) and defined != "0"
-    ]
     titles = [table.header[table.find(axis) or 0] for axis in axes]
     units = [re.sub(r"^.|\W|_", "", title.lstrip("# ")).lower() for title in titles]
-    if rows and all(cell.strip("([])") in _MM_PER_UNIT for cell in rows[0][1]):
-        units = [cell.strip("([])") for cell in rows.pop(0)[1]]
     if unknown := set(units) - set(_MM_PER_UNIT):
         raise SRDSError(f"its coordinates are marked {min(unknown)!r}. Give them in mm, as x,y,z.")
-    scales = [_MM_PER_UNIT[unit] for unit in units]
-    return points_in_lps(_numbers(rows) * scales, _COLUMNS[axes])
+    names = table.column(next((n for n in _NAME_COLUMNS if table.find(n) is not None), "name"))
+    columns = zip(table.rows, names, table.column("defined"), *map(table.column, axes), strict=True)
+    placed = [
+        (n, name, xyz) for (n, _), name, defined, *xyz in columns if any(xyz) and defined != "0"
+    ]
+    placed = [row for row in placed if {cell.strip("([])") for cell in row[2]} != {"mm"}]
+    points = _numbers([(n, tuple(xyz)) for n, _, xyz in placed]) * [_MM_PER_UNIT[u] for u in units]
+    return [name for _, name, _ in placed], points_in_lps(points, _COLUMNS[axes])
 
 
-def _bare_rows(text: str) -> Rows:
+def _bare_rows(text: str) -> list[Row]:
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
     if lines and lines[0][1].lower().split() == ["x", "y", "z"]:
         del lines[0]
     for separator in (";", ",", None):
-        rows = [
-            (number, [cell.strip() for cell in line.split(separator)]) for number, line in lines
-        ]
+        rows = [(n, tuple(cell.strip() for cell in line.split(separator))) for n, line in lines]
         if all(len(cells) == 3 for _, cells in rows):
             return rows
     raise SRDSError(
@@ -150,22 +159,17 @@ def _bare_rows(text: str) -> Rows:
     )
 
 
-def _numbers(rows: Rows) -> Array:
-    texts = [_plain(line, cell) for line, cells in rows for cell in cells]
-    # 1,234 is a thousand or is one, and only the other numbers can say which.
-    if any("," in text for text in texts) and any("." in text for text in texts):
-        raise SRDSError("its numbers have both commas and points. Use one, for decimals only.")
-    return np.array([float(text.replace(",", ".")) for text in texts]).reshape(-1, 3)
-
-
-def _plain(line: int, cell: str) -> str:
-    """A number without its thousands separators, where it has decimals to tell them from."""
-    text = unicodedata.normalize("NFKC", cell[:100]).replace("\N{MINUS SIGN}", "-")
-    if grouped := re.fullmatch(r"[-+]?\d{1,3}([ ',.])\d{3}(?!\1)[.,]\d+", text):
-        text = text.replace(grouped[1], "")
-    if len(cell) > 100 or not _NUMBER.fullmatch(text):
-        raise SRDSError(
-            f"line {line} has {repr(cell[:40]) if cell else 'nothing'} where a coordinate should "
-            "be. Write a plain number in mm, or remove the row."
-        )
-    return text
+def _numbers(rows: Sequence[Row]) -> Array:
+    texts = decimal_points([cell[:100] for _, cells in rows for cell in cells])
+    for place, text in enumerate(texts):
+        if "," in text and _NUMBER.fullmatch(text.replace(",", "")):
+            raise SRDSError(
+                f"line {rows[place // 3][0]} has {text}, where the comma may mark thousands or "
+                "decimals. Write it with a decimal point."
+            )
+        if not _NUMBER.fullmatch(text):
+            raise SRDSError(
+                f"line {rows[place // 3][0]} has {repr(text[:40]) if text else 'nothing'} where a "
+                "coordinate should be. Write a plain number in mm, or remove the row."
+            )
+    return np.array(texts, dtype=float).reshape(-1, 3)

@@ -5,26 +5,42 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.io.files import CASE_SUFFIXES, case_name, read_text, reading, safe_name, suffix_of
+from SRDSLib.core.limits import MAX_TABLE_BYTES
+from SRDSLib.io.files import (
+    CASE_SUFFIXES,
+    case_name,
+    check_size,
+    library_reading,
+    read_text,
+    reading,
+    safe_name,
+    suffix_of,
+)
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows of titles and comments that may come first
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _ALIASES = {"caseid": "case", "casename": "case", "subjectid": "subject"}
+_MISSING = {"", "n/a", "na", "n.a.", "n.a", "#n/a", "nan", "null", "missing", "-", "--", "?", "."}
+_MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
+
+Row = tuple[int, tuple[str, ...]]  # its line number, and its cells
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A header as it was written, and each row below it with its line number."""
 
     header: tuple[str, ...]
-    rows: tuple[tuple[int, tuple[str, ...]], ...]
+    rows: tuple[Row, ...]
 
     def find(self, name: str) -> int | None:
         """The place of a column, whatever its letter case, spacing or unit."""
@@ -45,25 +61,49 @@ def column_key(title: str) -> str:
     return _ALIASES.get(key, key)
 
 
-def find_table(text: str, *wanted: Sequence[str]) -> Table | None:
-    """The table under the first row that has all the columns of one `wanted` set."""
-    for delimiter in DELIMITERS:
-        rows = split_rows(text, delimiter)
-        try:
-            for _, (_, header) in zip(range(HEADER_WITHIN), rows, strict=False):
-                keys = {column_key(title) for title in header}
-                if sum(map(bool, header)) > 1 and any(keys.issuperset(names) for names in wanted):
-                    break
-            else:
-                continue
-        except SRDSError:
-            continue  # quotes make no sense under the wrong delimiter
-        body = [row for row in rows if row[1] != header and not row[1][0].startswith("# ")]
-        return Table(header, tuple((line, _fitted(line, cells, header)) for line, cells in body))
+def read_table(path: Path, *wanted: Sequence[str]) -> TextTable | None:
+    """The table under the first row that has all the columns of one `wanted` set.
+
+    The file is text, or a workbook whose sheets are searched in turn.
+    """
+    if suffix_of(path) == ".xlsx":
+        readings = _sheets(path)
+    else:
+        text = read_text(path)
+        readings = [split_rows(text, delimiter) for delimiter in DELIMITERS]
+    for rows in readings:
+        header = None
+        with suppress(SRDSError):  # quotes make no sense under the wrong delimiter
+            starts = (cells for _, cells in islice(rows, HEADER_WITHIN))
+            header = next((cells for cells in starts if _is_header(cells, wanted)), None)
+        if header:
+            body = [row for row in rows if row[1] != header and not row[1][0].startswith("# ")]
+            return TextTable(header, tuple((n, _fitted(n, cells, header)) for n, cells in body))
     return None
 
 
-def split_rows(text: str, delimiter: str) -> Iterator[tuple[int, tuple[str, ...]]]:
+def _is_header(cells: Sequence[str], wanted: Iterable[Sequence[str]]) -> bool:
+    keys = set(map(column_key, cells))
+    return sum(map(bool, cells)) > 1 and any(map(keys.issuperset, wanted))
+
+
+def _sheets(path: Path) -> list[Iterator[Row]]:
+    check_size(path, MAX_TABLE_BYTES)
+    with library_reading("openpyxl") as openpyxl, path.open("rb") as file:
+        book = openpyxl.load_workbook(file, data_only=True)
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        sheets = [[tuple(map(_shown, row)) for row in sheet.iter_rows()] for sheet in visible]
+    return [((line, cells) for line, cells in enumerate(rows, 1) if any(cells)) for rows in sheets]
+
+
+def _shown(cell: Any) -> str:
+    """A workbook's cell as text. The case `007` is stored as 7, with the format `000`."""
+    if isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00").strip()
+
+
+def split_rows(text: str, delimiter: str) -> Iterator[Row]:
     """Each row that holds anything, with its line number."""
     # Spaces after a closing quote are all that the strict reader refuses needlessly.
     tidy = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
@@ -79,24 +119,82 @@ def split_rows(text: str, delimiter: str) -> Iterator[tuple[int, tuple[str, ...]
         ) from None
 
 
+def read_covariates(path: str | Path) -> dict[str, dict[str, str]]:
+    """Each case's other columns, by their titles. A case may be named by its file."""
+    with reading(Path(path)):
+        table = read_table(Path(path), ("case",))
+        if table is None:
+            raise SRDSError("it needs a header row with the column case, and others beside it.")
+        others = [place for place in range(len(table.header)) if place != table.find("case")]
+        cases: dict[str, dict[str, str]] = {}
+        for case, row in zip(table.column("case"), covariate_rows(table, others), strict=True):
+            name = safe_name(case_name(case) if suffix_of(case) in CASE_SUFFIXES else case)
+            if case and (first := cases.setdefault(name, row)) != row:
+                title = next(title for title in row if row[title] != first[title])
+                raise SRDSError(
+                    f"{case} is in both {first[title]} and {row[title]}. Give it one {title}."
+                )
+        return cases
+
+
 def read_groups(path: str | Path) -> dict[str, str]:
     """Each case's group, from the columns `case` and `group`. A case with none is left out."""
-    with reading(Path(path)):
-        table = find_table(read_text(Path(path)), ("case", "group"))
-        if table is None:
-            raise SRDSError("it needs a header row with the columns case and group.")
-        groups: dict[str, str] = {}
-        for case, group in zip(
-            table.column("case"), one_spelling(table.column("group")), strict=True
-        ):
-            if not case or not group:
-                continue
-            name = safe_name(case_name(case) if suffix_of(case) in CASE_SUFFIXES else case)
-            if groups.setdefault(name, group) != group:
-                raise SRDSError(f"{case} is in both {groups[name]} and {group}. Give it one group.")
-        if not groups:
-            raise SRDSError("no row has both a case and a group. Fill them in.")
-        return groups
+    groups = {
+        case: cell
+        for case, row in read_covariates(path).items()
+        for title, cell in row.items()
+        if column_key(title) == "group" and cell
+    }
+    if not groups:
+        raise SRDSError(f"{path}: it needs the columns case and group, with both filled in.")
+    return groups
+
+
+def covariate_rows(table: TextTable, places: Sequence[int]) -> list[dict[str, str]]:
+    """Each row's tidy cells in these columns, by title. A repeated title gains a number."""
+    columns: dict[str, list[str]] = {}
+    for place in (place for place in places if table.header[place]):
+        title = table.header[place]
+        earlier = table.header[:place].count(title)
+        cells = tidy_column([cells[place] for _, cells in table.rows])
+        columns[f"{title}_{earlier + 1}" if earlier else title] = cells
+    return [{title: cells[n] for title, cells in columns.items()} for n in range(len(table.rows))]
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or says `n/a` in one of the usual ways."""
+    return cell.strip().casefold() in _MISSING
+
+
+def tidy_column(cells: Sequence[str]) -> list[str]:
+    """Cells as people type them, with "" for n/a, decimal points, and one spelling of each word."""
+    cells = ["" if is_missing(cell) else cell.strip() for cell in cells]
+    return one_spelling(decimal_points(cells))
+
+
+def decimal_points(cells: Sequence[str]) -> list[str]:
+    """Numbers as `float` reads them, and other cells as they are.
+
+    `1,234` is a thousand or is one. It stays as it is unless the other numbers have commas too.
+    """
+    plain = [_without_thousands(cell) for cell in cells]
+    commas = [cell for cell in plain if _DECIMAL_COMMA.fullmatch(cell)]
+    sure = len(commas) == sum(map(bool, plain)) or not all(map(_THOUSAND.fullmatch, commas))
+    decimals = set(commas) if sure else set()
+    return [cell.replace(",", ".") if cell in decimals else cell for cell in plain]
+
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(
+    r"[-+]?\d{1,3}([\s'\N{RIGHT SINGLE QUOTATION MARK},.])\d{3}(\1\d{3})*(?!\1)[.,]\d+"
+)
+
+
+def _without_thousands(cell: str) -> str:
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    grouped = _GROUPED.fullmatch(cell)
+    return cell.replace(grouped[1], "") if grouped else cell
 
 
 def one_spelling(cells: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Label maps and displacement fields, to and from files."""
+"""Masks, displacement fields and affine transforms, to and from files."""
 
 from collections import deque
 from pathlib import Path
@@ -9,13 +9,17 @@ from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, lengths
-from SRDSLib.io.dicom import dicom_refusal, is_dicom
-from SRDSLib.io.files import NIFTI_SUFFIXES, reading, suffix_of
+from SRDSLib.io.dicom import is_dicom, open_dicom
+from SRDSLib.io.files import (
+    NIFTI_SUFFIXES,
+    NRRD_SUFFIXES,
+    header_file,
+    library_name,
+    reading,
+    suffix_of,
+)
+from SRDSLib.io.images import Volume, image_matrix, open_image, quiet_itk
 from SRDSLib.io.labels import LabelMap
-from SRDSLib.io.meshes import points_in_lps
-from SRDSLib.io.nifti import open_nifti
-from SRDSLib.io.sidecars import header_file
-from SRDSLib.io.volume import Volume
 
 WRITTEN_SUFFIXES = (".nrrd", ".nii.gz", ".nii", ".mha")
 TRANSFORM_SUFFIXES = (".h5", ".hdf5", ".tfm")
@@ -23,14 +27,7 @@ TRANSFORM_SUFFIXES = (".h5", ".hdf5", ".tfm")
 
 def open_volume(path: Path) -> Volume:
     """Read an image's header. Call it, and read the voxels, inside `reading(path)`."""
-    if is_dicom(path):
-        raise dicom_refusal(path)
-    path = header_file(path)
-    if suffix_of(path) in NIFTI_SUFFIXES and (volume := open_nifti(path)):
-        return volume
-    from SRDSLib.io.itk_images import open_image  # SimpleITK is slow to load
-
-    return open_image(path)
+    return open_dicom(path) if is_dicom(path) else open_image(header_file(path))
 
 
 def read_grid(path: str | Path) -> tuple[tuple[int, int, int], Array]:
@@ -51,21 +48,20 @@ def read_mask(path: str | Path, settings: Settings) -> Mask:
 
 def read_displacement_field(path: str | Path) -> tuple[Array, Array]:
     """Vectors [k, j, i, 3] in LPS mm and their grid's matrix, from an image or a grid transform."""
-    from SRDSLib.io.itk_images import read_grid_transform
-
     with reading(Path(path)):
         if suffix_of(path) in TRANSFORM_SUFFIXES:
-            vectors, matrix = read_grid_transform(Path(path))
+            vectors, matrix = _read_grid_transform(Path(path))
         else:
             volume = open_volume(Path(path))
-            if volume.depth != 3 or not volume.is_vector:
+            # Slicer takes a NRRD's list of three for a vector.
+            if volume.depth != 3 or not (volume.is_vector or suffix_of(path) in NRRD_SUFFIXES):
                 raise SRDSError(
                     "it does not have a vector of three numbers in each voxel. Export the "
                     "transform from Slicer as a displacement field."
                 )
-            axes = [np.concatenate(list(volume.slabs(axis))) for axis in range(3)]
+            axes = [np.concatenate([slab for _, slab in volume.slabs(n)]) for n in range(3)]
             vectors = np.stack(axes, axis=-1, dtype=float).reshape(*volume.shape, 3)
-            vectors, matrix = points_in_lps(vectors, volume.vector_space), volume.voxel_to_world
+            matrix = volume.voxel_to_world
         if not np.isfinite(vectors).all():
             raise SRDSError("some of its vectors are NaN or infinite. Export it again.")
     return vectors, matrix
@@ -84,8 +80,6 @@ def write_displacement_field(path: str | Path, vectors: Array, voxel_to_world: A
 
 
 def _write(path: Path, voxels: Array, voxel_to_world: Array) -> None:
-    from SRDSLib.io.itk_images import write_image
-
     if not path.name.endswith(WRITTEN_SUFFIXES):
         raise SRDSError(
             f"{path}: an image's name must end in one of {', '.join(WRITTEN_SUFFIXES)}."
@@ -94,7 +88,7 @@ def _write(path: Path, voxels: Array, voxel_to_world: Array) -> None:
     if suffix_of(path) in NIFTI_SUFFIXES and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
         raise SRDSError(f"{path}: NIfTI cannot hold this slanted grid. Write it as .nrrd.")
     try:
-        write_image(path, voxels, voxel_to_world)
+        _write_image(path, voxels, voxel_to_world)
         # ITK does not always notice a full disk.
         with reading(path):
             deque(open_volume(path).slabs(0), maxlen=0)
@@ -102,3 +96,50 @@ def _write(path: Path, voxels: Array, voxel_to_world: Array) -> None:
         raise SRDSError(
             f"{path}: it could not be written. Check that the folder exists and the disk has room."
         ) from None
+
+
+def _write_image(path: Path, voxels: Array, voxel_to_world: Array) -> None:
+    """Write scalars [k, j, i] or displacements [k, j, i, 3]."""
+    import SimpleITK as sitk
+
+    spacing = lengths(voxel_to_world[:3, :3].T)
+    image = sitk.GetImageFromArray(voxels, isVector=voxels.ndim == 4)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((voxel_to_world[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(voxel_to_world[:3, 3].tolist())
+    with quiet_itk():
+        sitk.WriteImage(image, library_name(path), useCompression=True)
+
+
+def _read_grid_transform(path: Path) -> tuple[Array, Array]:
+    """The vectors and the grid's matrix of a transform file that holds one displacement field."""
+    import SimpleITK as sitk
+
+    try:
+        with quiet_itk():
+            transform = sitk.ReadTransform(library_name(path)).Downcast()
+    except SRDSError:
+        raise SRDSError(
+            "it is cut short or damaged, or is a transform that Slicer saved inverted. In "
+            "Slicer's Transforms module, convert it to a displacement field."
+        ) from None
+    if not isinstance(transform, sitk.DisplacementFieldTransform) or transform.GetDimension() != 3:
+        raise SRDSError(
+            "it is not a 3D grid transform. In Slicer's Transforms module, convert it to a "
+            "displacement field."
+        )
+    field = transform.GetDisplacementField()
+    return sitk.GetArrayFromImage(field), image_matrix(field)
+
+
+def write_affine(path: Path, matrix: Array) -> None:
+    """Write a 4 x 4 matrix in LPS, in the same direction as a displacement field's vectors."""
+    parameters = [*matrix[:3, :3].ravel().tolist(), *matrix[:3, 3].tolist()]
+    lines = [
+        "#Insight Transform File V1.0",
+        "#Transform 0",
+        "Transform: AffineTransform_double_3_3",
+        f"Parameters: {' '.join(map(repr, parameters))}",
+        "FixedParameters: 0 0 0",
+    ]
+    path.write_text("\n".join(lines) + "\n", encoding="ascii")

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.parallel.pool import WorkerPool
 
 Item = TypeVar("Item")
@@ -20,6 +20,7 @@ Progress = Callable[[str, int, int], None]  # stage, done, total; it may raise t
 
 _LARGEST_BATCH = 8
 _BATCHES_AHEAD = 4
+_LESS_MEMORY = Message("Use fewer ", Option("jobs"), ", or a lower degree.")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Runner:
         resume_folder: str | Path | None = None,
     ) -> None:
         if jobs < 1:
-            raise SRDSError(f"--jobs cannot be {jobs}. Use 1 or more.")
+            raise SRDSError(Option("jobs"), f" cannot be {jobs}. Use 1 or more.")
         self.resume_folder = None if resume_folder is None else Path(resume_folder)
         self.progress: Progress = progress or (lambda stage, done, total: None)
         self._jobs = jobs
@@ -104,7 +105,7 @@ class Runner:
             self.__exit__()
             return Failure(
                 "The worker process was killed twice on this case, which usually means that "
-                "memory ran out. Use fewer --jobs, or a lower degree."
+                "memory ran out. " + _LESS_MEMORY
             )
 
     def _started(self) -> Executor:
@@ -119,7 +120,9 @@ class Runner:
         try:
             from distributed import Client, KilledWorker
         except ImportError:
-            raise SRDSError("--scheduler needs Dask. Install SRDS with its `dask` extra.") from None
+            raise SRDSError(
+                Option("scheduler"), " needs Dask. Install SRDS with its `dask` extra."
+            ) from None
         try:
             client = self._cleanup.enter_context(Client(self._scheduler, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -136,9 +139,9 @@ def _attempt(function: Callable[[Item], Value], item: Item) -> Value | Failure:
     try:
         return function(item)
     except SRDSError as error:
-        return Failure(str(error))
+        return Failure(error.message)
     except MemoryError:
-        return Failure("Memory ran out on this case. Use fewer --jobs, or a lower degree.")
+        return Failure("Memory ran out on this case. " + _LESS_MEMORY)
     except Exception as error:
         # A bug keeps its traceback, but should not cost the other cases.
         logging.getLogger("SRDS").exception("A fault in SRDS stopped one case")

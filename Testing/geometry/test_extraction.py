@@ -130,7 +130,7 @@ def leaking_wall():
         (np.zeros(SHAPE, bool), {}, "empty"),
         (blob(radii=(0.5, 9, 9)), {}, "single slice"),
         (blob(radii=(1, 1, 1)), {}, "too thin"),
-        (blob((11, 5, 17), (4,) * 3) | blob((11, 20, 17), (5,) * 3), {}, "2 pieces .* --piece"),
+        (blob((11, 5, 17), (4,) * 3) | blob((11, 20, 17), (5,) * 3), {}, "2 pieces .*piece="),
         (blob((5, 9, 9), (4,) * 3) | blob((17, 9, 9), (4,) * 3), {"piece": "left"}, "not a left"),
         (blob(), {"hollow": True}, "solid or has a gap"),
         (leaking_wall(), {"hollow": True}, "solid or has a gap"),

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from input_files import assert_same_surface, assert_watertight, egg, organ_of, together
+from vtkmodules.vtkCommonDataModel import vtkCellArray
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Surface
-from SRDSLib.geometry.polydata import triangulate, with_strips
+from SRDSLib.geometry.polydata import from_polydata, from_polygons, to_polydata
 
 EGG = egg()
 
@@ -110,10 +111,13 @@ def test_refusals_name_the_case_and_the_cause(mesh, cause):
 
 def test_a_concave_polygon_is_cut_inside_itself():
     points = np.array([[2, 1, 0], [1, 1, 0], [1, 2, 0], [0, 2, 0], [0, 0, 0], [2, 0, 0.0]])
-    surface = Surface(points, triangulate(points, np.array([2, 6]), np.array([0, 1, *range(6)])))
+    surface = from_polygons(points, np.array([2, 6]), np.array([0, 1, *range(6)]))
     assert surface.face_areas().sum() == surface.face_normals()[:, 2].sum() == 3
 
 
 def test_a_strip_faces_one_way():
-    _, corners = with_strips((np.arange(0),) * 2, (np.array([4, 3]), np.arange(7)))
-    assert corners.reshape(-1, 3).tolist() == [[0, 1, 2], [2, 1, 3], [4, 5, 6]]
+    mesh, strips = to_polydata(Surface(EGG.points, EGG.faces[:0])), vtkCellArray()
+    strips.InsertNextCell(4, [0, 1, 2, 3])
+    strips.InsertNextCell(3, [4, 5, 6])
+    mesh.SetStrips(strips)
+    assert from_polydata(mesh).faces.tolist() == [[0, 1, 2], [2, 1, 3], [4, 5, 6]]

@@ -1,14 +1,20 @@
 import pickle
 
 import numpy as np
+import openpyxl
 import pytest
-from input_files import assert_same_surface, blob, egg, organ_in, organ_of, save_image
+import SimpleITK as sitk
+from input_files import GRID, assert_same_surface, blob, egg, organ_in, organ_of, save_image
 
+from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.io.discovery import find_cases
+from SRDSLib.core.surface import Surface
+from SRDSLib.geometry.polydata import to_polydata
+from SRDSLib.io.case_file import case_from, content_digest, is_shape
+from SRDSLib.io.discovery import find_cases, landmark_files
 from SRDSLib.io.files import case_name, numbered_apart, safe_name
-from SRDSLib.io.meshes import write_mesh
+from SRDSLib.io.meshes import read_mesh, write_mesh
 
 DEFAULTS = Settings()
 SEG = bytes(128) + b"DICM\x02\x00\x02\x00UI\x1c\x001.2.840.10008.5.1.4.1.1.66.4"
@@ -81,7 +87,7 @@ def test_sidecars_hidden_files_and_second_halves_are_not_cases(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["b.gii", "b.nii.zip", "b.nii (1).gz", "b.NII.gz.part", "b.stl.gz"]
+    "name", ["b.off", "b.nii.zip", "b.nii (1).gz", "b.NII.gz.part", "b.stl.gz"]
 )
 def test_a_shape_that_cannot_be_read_is_not_passed_over(tmp_path, name):
     save_image(tmp_path / "a.nii", blob())
@@ -110,7 +116,7 @@ def test_a_digest_follows_the_voxels_and_not_the_name(tmp_path):
         ("page.vtp", b"<html>" * 99, "not a VTK"),
         ("half.img", b"\0" * 999, r"\.hdr file"),
         ("half.mhd", b"NDims = 3\nElementDataFile = half.raw\n", "half.raw, which is missing"),
-        ("aseg.mgz", b"\x1f\x8b", "Load it in Slicer"),
+        ("aseg.mgz", b"\x1f\x8b", "cut short or damaged"),
         ("seg.dcm", SEG, "DICOM SEG.*QuantitativeReporting"),
         ("1.2.3", SEG.replace(b"66.4", b"481.3"), "DICOM RTSTRUCT.*SlicerRT"),
     ],
@@ -183,3 +189,62 @@ def test_a_bad_table_is_refused(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(SRDSError, match=f"t.csv: .*{cause}"):
         names(tmp_path / "t.csv")
+
+
+STUDY = [
+    ["Case", "labels", "Scan", "landmarks", "Subject", "Phase", "PSA (ng/mL)", "Sex"],
+    ["007", "a.nii", "ct/007", "marks/007.csv", "P0", "ED", "1,5", "F"],
+    ["008", "a.nii", "ct/8.nii", "n/a", "p0", "ed", "n/a", "f"],
+]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_cohort_tables_other_columns(tmp_path, suffix):
+    (tmp_path / "t.csv").write_text("\n".join(map(";".join, STUDY)))
+    book = openpyxl.Workbook()
+    book.active.append(["Read me", "first"])
+    sheet = book.create_sheet()
+    for row in (["Study"], [], *STUDY):
+        sheet.append(row)
+    sheet["A4"], sheet["A4"].number_format, sheet["G4"] = 7, "000", 1.5
+    book.save(tmp_path / "t.xlsx")
+    save_image(tmp_path / "a.nii", blob())
+    (tmp_path / "marks").mkdir()
+    (tmp_path / "marks" / "007.csv").write_text("name,x,y,z\ntip,1,2,3")
+
+    first, second = find_cases([tmp_path / f"t{suffix}"], DEFAULTS)
+    assert (first.subject, first.phase) == (second.subject, second.phase)
+    assert (first.scan, second.landmarks) == (tmp_path / "ct/007", None)
+    assert second.covariates == {"PSA (ng/mL)": "", "Sex": "f"}
+    case = first.read(DEFAULTS)
+    assert (case.name, case.covariates) == ("007", {"PSA (ng/mL)": "1.5", "Sex": "f"})
+    assert case.landmarks["tip"].tolist() == [1, 2, 3]
+    assert landmark_files(tmp_path / "marks", ["007", "008"]) == {"007": first.landmarks}
+
+
+def test_a_case_knows_where_its_files_other_labels_are(tmp_path):
+    labels = blob().astype(np.uint8)
+    labels[1:3, 2:5, 4:9], labels[20, 25, 30] = 7, 9
+    path, settings = save_image(tmp_path / "a.nrrd", labels), Settings(labels="1,9")
+    on_disk = find_cases([path], settings)[0].read(settings)
+    for case in (on_disk, case_from("a", sitk.ReadImage(path), settings)):
+        assert list(case.neighbours) == ["7"]
+        np.testing.assert_allclose(case.neighbours["7"], (GRID @ (6, 3, 1.5, 1))[:3])
+
+
+def test_a_copy_is_known_in_any_format_and_axis_order(tmp_path):
+    def digest(shape):
+        assert is_shape(shape)
+        return content_digest(case_from("a", shape, DEFAULTS))
+
+    voxels = blob() & ~blob((5, 8, 9), (4, 4, 4))
+    image = sitk.ReadImage(save_image(tmp_path / "a.nii", voxels))
+    assert digest(Mask(voxels, GRID)) == digest(image) == digest(sitk.DICOMOrient(image, "IRA"))
+    assert digest(image) != digest(Mask(voxels[::-1], GRID))
+
+    mesh = organ_of(voxels).closed[0]
+    for suffix in (".stl", ".ply", ".obj"):
+        write_mesh(tmp_path / f"a{suffix}", mesh)
+        assert digest(read_mesh(tmp_path / f"a{suffix}")) == digest(to_polydata(mesh))
+    dented = mesh.points - mesh.vertex_normals() * (mesh.points[:, :1] > 30)
+    assert digest(mesh) != digest(Surface(dented, mesh.faces))

@@ -15,7 +15,6 @@ from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.discovery import find_cases
-from SRDSLib.io.unpacking import unpacked
 from SRDSLib.io.volumes import read_mask
 
 BLOB, CORE = blob(), blob(radii=(4, 5, 6))
@@ -140,7 +139,7 @@ def test_each_frame_is_a_case(tmp_path, form):
         (GREY, {}, "grey image"),
         (GREY, {"labels": "1,2"}, "grey image"),
         (GREY * 1.37, {}, "grey image"),
-        (PROBABILITY, {"labels": "1"}, "probability map.*--threshold"),
+        (PROBABILITY, {"labels": "1"}, "probability map.*threshold"),
         (PROBABILITY, {"threshold": 0.9}, "no voxel reaches"),
         (PROBABILITY, {"threshold": 0.5, "layers": {"a": "1", "b": "2"}}, "no labels"),
         (np.where(BLOB, 1, np.nan), {}, "NaN"),
@@ -191,11 +190,10 @@ def test_a_huge_header_is_refused_before_the_memory_is_taken(tmp_path, sizes, ca
         organ_in(path)
 
 
-def test_a_large_packed_nifti_is_unpacked_by_itk_and_still_checked(tmp_path):
+def test_a_large_packed_nifti_is_checked_to_its_end(tmp_path):
     voxels = np.zeros((260, 512, 512), np.uint8)
     voxels[:24, :28, :32] = BLOB
     path = save_image(tmp_path / "Zoë.nii.gz", voxels)
-    assert unpacked(path, 352 + voxels.size) is not None
     assert_same_surface(organ_in(path).surfaces[0], CLEAN)
     content = path.read_bytes()
     for broken in (content[:-900], content[:-8] + bytes(4) + content[-4:]):

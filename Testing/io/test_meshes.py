@@ -184,3 +184,13 @@ def test_xml_arrays_are_read_in_place_and_refused_out_of_it(
     path.write_bytes(content[:start] + b"zzzz" * 3 + content[start:])
     with pytest.raises(SRDSError, match="out of its place"):
         read_mesh(path)
+
+
+@pytest.mark.parametrize("mode", ["SetFileTypeToASCII", "SetFileTypeToBinary"])
+def test_whatever_vtk_wrote_is_read(tmp_path, mode):
+    data = to_polydata(EGG, {"BoundaryCells": np.arange(len(EGG.points))})
+    path = written_by_vtk(tmp_path / "a.vtk", vtkPolyDataWriter, mode, data)
+    path.write_bytes(
+        path.read_bytes().replace(b"CONNECTIVITY vtktypeint32", b"CONNECTIVITY vtkIdType")
+    )
+    assert_same_surface(read_mesh(path), EGG)

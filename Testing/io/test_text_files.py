@@ -9,9 +9,9 @@ from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import real_harmonics
 from SRDSLib.io.meshes import write_mesh
-from SRDSLib.io.points import read_points, write_particles
+from SRDSLib.io.points import read_landmarks, read_points, write_particles
 from SRDSLib.io.spharm import read_coef, write_coef
-from SRDSLib.io.tables import read_groups, write_table
+from SRDSLib.io.tables import read_groups, tidy_column, write_table
 
 POINTS = [[1.5, -20.25, 3], [1204.5, 5, -6]]
 RAS_ROWS = "1,-1.5,20.25,3{0}\n2,-1204.5,-5,-6{0}\n"
@@ -65,12 +65,14 @@ def test_fcsv_of_every_age(tmp_path, text):
     [
         ({}, 1),
         ({"coordinateSystem": "RAS"}, (-1, -1, 1)),
-        ({"coordinateUnits": ["um", "UCUM", "micrometer"]}, 1000),
+        ({"coordinateUnits": ["um", "UCUM", "micrometer"]}, 1),
+        ({"coordinateUnits": "cm"}, 1),
     ],
 )
 def test_markups_without_their_unplaced_points(tmp_path, details, factors):
     points = [{"position": point} for point in np.multiply(POINTS, factors).tolist()]
     points.append({"position": "", "positionStatus": "undefined"})
+    points.append({"label": "later"})
     path = saved(tmp_path, "p.mrk.json", markups(points, **details))
     np.testing.assert_allclose(read_points(path), POINTS)
 
@@ -92,7 +94,7 @@ def test_particles_and_meshes_read_back_as_points(tmp_path):
         ("p.csv", "x,y,z\n1,2,NaN", "line 2 has 'NaN'"),
         ("p.csv", "x,y,z\n1,2", "line 2 has nothing"),
         ("p.csv", "x,y,z\n1,5,2,3", "line 2 has more cells"),
-        ("p.csv", "x;y;z\n1,234;2.5;3", "both commas and points"),
+        ("p.csv", "x;y;z\n1,234;2.5;3", "thousands or decimals"),
         ("p.csv", "x (voxel),y,z\n1,2,3", "marked 'voxel'"),
         ("p.csv", "x,y,z,X\n1,2,3,4", "2 columns named x"),
         ("p.csv", "x,y\n1,2", "columns x, y and z"),
@@ -150,3 +152,43 @@ def test_coefficients_read_back(tmp_path, rng, degree):
     coefficients = rng.normal(0, 30, ((degree + 1) ** 2, 3))
     write_coef(tmp_path / "a.coef", coefficients)
     np.testing.assert_allclose(read_coef(tmp_path / "a.coef"), coefficients, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("P7.csv", "Name;x;y;z\nApex;1,5;-20,25;3\nF-2;1204,5;5;-6\nskipped;;;\n"),
+        ("P7.fcsv", "1,-1.5,20.25,3,0,0,0,1,1,1,0,Apex,,\n2,-1204.5,-5,-6,0,0,0,1,1,1,0,F_3-2,,"),
+        (
+            "P7.mrk.json",
+            markups(
+                [{"label": "Apex", "position": POINTS[0]}, {"label": "P7-2", "position": POINTS[1]}]
+            ),
+        ),
+    ],
+    ids=["csv", "fcsv", "json"],
+)
+def test_landmarks_have_names_that_hold_between_cases(tmp_path, name, text):
+    found = read_landmarks(saved(tmp_path, name, text))
+    assert (list(found), np.array([*found.values()]).tolist()) == (["Apex", "F-2"], POINTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("x,y,z\n1,2,3", "no name"), ("name,x,y,z\na,1,2,3\nA,4,5,6", "called a")]
+)
+def test_landmarks_that_cannot_be_matched_are_refused(tmp_path, text, cause):
+    with pytest.raises(SRDSError, match=cause):
+        read_landmarks(saved(tmp_path, "p.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("typed", "tidy"),
+    [
+        ("1,5| 2 |N/A||-|1.204,5|3.5", "1.5|2||||1204.5|3.5"),
+        ("1,234|2,500", "1.234|2.500"),
+        ("1,234|987", "1,234|987"),
+        ("Yes|yes|YES.|none|a,b", "yes|yes|yes|none|a,b"),
+    ],
+)
+def test_a_column_as_people_type_it(typed, tidy):
+    assert tidy_column(typed.split("|")) == tidy.split("|")

@@ -5,12 +5,12 @@ import struct
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from input_files import GRID, SHAPE, blob, organ_in, save_image
+from input_files import GRID, SHAPE, blob, organ_in, save_image, save_list_nrrd
 from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.io.itk_images import image_matrix
+from SRDSLib.io.images import image_matrix
 from SRDSLib.io.volumes import (
     read_displacement_field,
     read_grid,
@@ -122,3 +122,21 @@ def test_a_nrrd_unit_is_ignored_as_in_slicer_and_noted(tmp_path):
     organ = organ_in(path)
     assert organ.voxel_size == (1, 1.5, 2)
     assert "cm, was read as mm" in organ.notes[0]
+
+
+def test_a_nrrd_in_las_has_its_second_axis_turned(tmp_path):
+    path = save_image(tmp_path / "a.nrrd", blob())
+    path.write_bytes(path.read_bytes().replace(b"left-posterior-superior", b"LAS"))
+    np.testing.assert_allclose(read_grid(path)[1], np.diag([1, -1, 1, 1]) @ GRID)
+
+
+def test_a_list_of_three_is_a_field_as_in_slicer(tmp_path, rng):
+    vectors = rng.integers(9, size=(3, 4, 5, 6))
+    found, _ = read_displacement_field(save_list_nrrd(tmp_path / "a.nrrd", vectors))
+    assert np.array_equal(found, np.moveaxis(vectors, 0, -1))
+
+
+def test_a_packed_nifti_is_not_read_from_its_unpacked_namesake(tmp_path):
+    save_image(tmp_path / "a.nii", blob(radii=(3, 3, 3)))
+    path = save_image(tmp_path / "a.nii.gz", blob())
+    assert np.array_equal(read_mask(path, Settings()).voxels, blob())
