@@ -47,6 +47,7 @@ class CaseFile:
     covariates: dict[str, str] = field(default_factory=dict, hash=False)
     landmarks: Path | None = None
     scan: Path | None = None
+    placed_landmarks: dict[str, Array] = field(default_factory=dict, compare=False)  # in Slicer
 
     def read(self, settings: Settings) -> Case:
         """Its masks, cropped, or its meshes. Labels and thresholds do not apply to a mesh."""
@@ -72,6 +73,7 @@ class CaseFile:
                     hint = _COLUMN_HINT.format(name) * (role == "layer")
                     raise SRDSError(error.message, hint) from None
         notes = dict.fromkeys(note for each in label_maps.values() for note in each.notes)
+        landmarks = read_landmarks(self.landmarks) if self.landmarks else {}
         return Case(
             self.name,
             layers,
@@ -81,7 +83,7 @@ class CaseFile:
             tuple(notes),
             phase=self.phase,
             covariates=self.covariates,
-            landmarks=read_landmarks(self.landmarks) if self.landmarks else {},
+            landmarks=landmarks | self.placed_landmarks,
             neighbours={
                 n: at for each in label_maps.values() for n, at in each.neighbours().items()
             },
@@ -90,6 +92,8 @@ class CaseFile:
     def digest(self) -> str:
         """A hash of the files' content, their layers and the frame, but not of their names."""
         digest = hashlib.sha256(repr((self.layer_names, self.frame, self.problem)).encode())
+        for name, point in sorted(self.placed_landmarks.items()):
+            digest.update(name.encode() + point.tobytes())
         for path in filter(None, (*self.paths, self.landmarks)):
             try:
                 with reading(path):

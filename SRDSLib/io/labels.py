@@ -172,16 +172,22 @@ class LabelMap:
         return paint(selections, self._volume, crop=crop)
 
     def neighbours(self) -> dict[str, Array]:
-        """The LPS centroid of each label that no mask has taken, by its `name_key` or its value."""
-        others = set(self._present) - self._chosen if self._chosen else set()
+        """The centroids of the labels that no mask has taken."""
+        return self._centroids(set(self._present) - self._chosen) if self._chosen else {}
+
+    def centroids(self) -> dict[str, Array]:
+        """The LPS centroid of each label, by its `name_key` or its value."""
+        return self._centroids(set(self._present))
+
+    def _centroids(self, segments: set[Segment]) -> dict[str, Array]:
         centroids, matrix = {}, self._volume.voxel_to_world
-        for layer in {segment.layer for segment in others}:
+        for layer in {segment.layer for segment in segments}:
             runs = self._layers[layer]
             values, owners = np.unique(runs.values, return_inverse=True)
             k, j, i = np.unravel_index(runs.starts, self._volume.shape)
             middles = (i + (runs.lengths - 1) / 2, j, k, 1)
             sums = np.column_stack([np.bincount(owners, m * runs.lengths) for m in middles])
-            for segment in (segment for segment in others if segment.layer == layer):
+            for segment in (segment for segment in segments if segment.layer == layer):
                 own = (
                     sums.sum(axis=0) if segment.value is None else sums[values == segment.value][0]
                 )
