@@ -71,7 +71,7 @@ def fitted(cases, **options):
 
 def similarity_shares(found, count=3):
     """The share of each of the first modes that a similarity accounts for; 0 past the last."""
-    samplings = found.model.samplings
+    samplings = found.samplings
     directions = similarity_directions(vertices(samplings, found.mean))
     moves = np.array([vertices(samplings, mode).ravel() for mode in found.modes[:count]])
     shares = np.sum((moves @ directions) ** 2, axis=1) / np.sum(moves**2, axis=1)

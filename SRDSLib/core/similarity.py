@@ -7,6 +7,8 @@ import numpy as np
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array
 
+LEFT_TO_RIGHT = np.diag([-1.0, 1.0, 1.0])  # the mirror in the patient's midplane
+
 
 @dataclass(frozen=True, eq=False)
 class Similarity:

@@ -15,8 +15,8 @@ from SRDSLib.correspondence.template import Template
 from SRDSLib.harmonics.basis import harmonic_count
 from SRDSLib.io.archive import reading_archive, require, write_archive
 from SRDSLib.model.coders import Code, index_limit, require_own_codes
-from SRDSLib.model.model import Model
-from SRDSLib.registration.procrustes import Frame
+from SRDSLib.model.model import Model, TrainingCases
+from SRDSLib.registration.procrustes import Alignment
 from SRDSLib.sparse.completed import CompletedDictionary
 from SRDSLib.sparse.dictionary import Dictionary
 
@@ -24,24 +24,29 @@ ModelInput = Model | str | Path
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """Write a model. An earlier file stays whole if this fails."""
+    """Write a model. An earlier file stays whole if this fails.
+
+    Args:
+        model: What `train` learned.
+        path: The file, usually ending in `.srds`.
+    """
     header = {
         "fingerprint": model.fingerprint,
         "settings": model.settings.as_dict(),
         "method": model.template.method,
         "layers": model.layer_names,
-        "training_cases": len(model.shapes),
-        "groups": sorted(set(model.groups)),
+        "training_cases": model.case_count,
+        "groups": sorted(set(model.cases.groups)),
         "subspaces": model.dictionary.subspace_counts,
         "atoms": model.dictionary.atom_counts,
     }
     arrays = {
-        "mean": model.frame.mean,
-        "mean_pose": model.frame.pose.matrix,
-        "shapes": model.shapes,
-        "poses": model.poses,
-        "subjects": model.subjects,
-        "groups": np.unique(model.groups, return_inverse=True)[1],
+        "mean": model.alignment.mean,
+        "mean_pose": model.alignment.pose.matrix,
+        "shapes": model.cases.shapes,
+        "poses": model.cases.poses,
+        "subjects": model.cases.subjects,
+        "groups": np.unique(model.cases.groups, return_inverse=True)[1],
         **_prefixed("template", model.template.to_arrays()),
         **_prefixed("dictionary", _fields(model.dictionary)),
         **_prefixed("completed", _fields(model.completed)),
@@ -56,7 +61,11 @@ def as_model(model: ModelInput) -> Model:
 
 
 def load_model(path: str | Path) -> Model:
-    """Read a model that this or any earlier release wrote."""
+    """Read a model that this or any earlier release wrote.
+
+    Args:
+        path: Its file.
+    """
     with reading_archive(Path(path), "model") as (header, arrays):
         settings = Settings(**header["settings"])
         arrays["completed.modes"] = arrays["completed.modes"].astype(np.float64)
@@ -64,13 +73,15 @@ def load_model(path: str | Path) -> Model:
             settings=settings,
             layer_names=tuple(str(name) for name in header["layers"]),
             template=Template.from_arrays(_under("template", arrays)),
-            frame=Frame(
+            alignment=Alignment(
                 arrays["mean"], Similarity.from_matrix(arrays["mean_pose"]), settings.align
             ),
-            shapes=arrays["shapes"],
-            poses=arrays["poses"],
-            groups=tuple(str(header["groups"][number]) for number in arrays["groups"]),
-            subjects=arrays["subjects"],
+            cases=TrainingCases(
+                shapes=arrays["shapes"],
+                poses=arrays["poses"],
+                groups=tuple(str(header["groups"][number]) for number in arrays["groups"]),
+                subjects=arrays["subjects"],
+            ),
             dictionary=Dictionary(**_under("dictionary", arrays)),
             completed=CompletedDictionary(**_under("completed", arrays)),
         )
@@ -81,13 +92,13 @@ def load_model(path: str | Path) -> Model:
 
 def _check(model: Model) -> None:
     layers, rows = len(model.layer_names), harmonic_count(int(model.settings.degree))
-    dictionary, completed, cases = model.dictionary, model.completed, len(model.shapes)
+    dictionary, completed, cases = model.dictionary, model.completed, model.case_count
     atoms = len(completed.variances)
     expected = [
-        (model.frame.mean, (layers, rows, 3)),
-        (model.shapes, (cases, layers, rows, 3)),
-        (model.poses, (cases, 4, 4)),
-        (model.subjects, (len(model.groups),)),
+        (model.alignment.mean, (layers, rows, 3)),
+        (model.cases.shapes, (cases, layers, rows, 3)),
+        (model.cases.poses, (cases, 4, 4)),
+        (model.cases.subjects, (len(model.cases.groups),)),
         (dictionary.atoms, (len(dictionary.atom_axes), layers * rows)),
         (completed.modes, (len(completed.modes), 3 * layers * rows)),
         (completed.mixing, (len(completed.modes) + len(completed.smooth), atoms)),
@@ -111,7 +122,13 @@ def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
 
 
 def save_codes(codes: Mapping[str, Code], model: ModelInput, path: str | Path) -> None:
-    """Write cases' codes, by name. An earlier file stays whole if this fails."""
+    """Write cases' codes. An earlier file stays whole if this fails.
+
+    Args:
+        codes: Each case's code by its name, all of one coder.
+        model: The model that made them, or its file.
+        path: The file, usually ending in `.npz`.
+    """
     model = as_model(model)
     require_own_codes(model, codes)
     coders = {code.coder for code in codes.values()}
@@ -129,7 +146,12 @@ def save_codes(codes: Mapping[str, Code], model: ModelInput, path: str | Path) -
 
 
 def load_codes(path: str | Path, model: ModelInput) -> dict[str, Code]:
-    """Read the codes that were made with this model."""
+    """Read each case's code, by its name.
+
+    Args:
+        path: A codes file.
+        model: The model that made them, or its file. Any other is refused.
+    """
     model = as_model(model)
     with reading_archive(Path(path), "codes") as (header, arrays):
         if header["model"] != model.fingerprint:

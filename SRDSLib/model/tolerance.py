@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
+from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.geometry.distance import THOROUGH, Gaps, SurfaceLocator, find_gaps
-from SRDSLib.model.coders import Code, decode_surfaces
+from SRDSLib.model.coders import Code, decode_surfaces, encode_shape
 from SRDSLib.model.model import Model
 from SRDSLib.sparse.corrections import DIRECTIONS, apply_corrections, correction_index, patch
 
@@ -129,6 +131,23 @@ _LAST_RESIDUAL = 0.01
 _MOST_CORRECTIONS = 3000
 
 
+def encode_case(
+    model: Model,
+    shape: Array,
+    pose: Similarity,
+    truths: Sequence[SurfaceLocator],
+    settings: Settings,
+) -> Code:
+    """Code an aligned shape as the settings ask. `truths` are its real surfaces, by layer."""
+    tolerance = settings.tolerance
+    if tolerance is not None and settings.chosen_coder == "ranked":
+        code, within = encode_within(model, shape, pose, truths, tolerance, settings.nonzeros)
+    else:
+        code = encode_shape(model, shape, pose, settings)
+        within = tolerance is None or is_within(decode_surfaces(model, code), truths, tolerance)
+    return replace(code, model=model.fingerprint, missed=not within)
+
+
 def is_within(
     surfaces: Sequence[Surface], truths: Sequence[SurfaceLocator], tolerance: float
 ) -> bool:
@@ -156,7 +175,7 @@ def encode_within(
     """
     scale = pose.scale / math.sqrt(len(shape))
     ranking = model.ranked_atoms.rank(
-        shape - model.frame.mean,
+        shape - model.alignment.mean,
         most=shape.size if most is None else most,
         enough=_SEARCHED_RESIDUAL * tolerance / scale,
     )

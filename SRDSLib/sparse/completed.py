@@ -5,7 +5,6 @@ harmonic degree. They are orthonormal in a metric that counts movement along the
 and hardly counts sliding along it, so a large entry is one that changes the surface.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,15 +20,13 @@ from SRDSLib.harmonics.basis import (
     real_harmonics,
 )
 
-_MOST_MODES = 200
+MOST_MODES = 200
 _MOST_ATOMS = 320
 _SMOOTH_HARMONICS = 200  # over all layers; this bounds the eigenproblem at any degree
 _METRIC_POINTS = 1442
 _METRIC_SHAPES = 40
 _SLIDING_WEIGHT = 0.02
 _ROUGH_WEIGHT = 1 / 3  # the share of a random direction that lies along a normal
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +83,21 @@ class CompletedDictionary:
         return np.asarray(mixed)
 
 
-def complete_dictionary(shapes: Array, mean: Array) -> CompletedDictionary:
-    """Learn from aligned shapes (n, layers, harmonics, 3)."""
-    layers, degree = len(mean), degree_of(mean.shape[1])
+def complete_dictionary(
+    shapes: Array, modes: Array, spreads: Array, unexplained: Array
+) -> CompletedDictionary:
+    """Complete the principal `modes` (r, dimension), whose standard deviations are `spreads`.
+
+    `unexplained` (dimension,) is the variance that a new shape has outside them. The aligned
+    `shapes` (n, layers, harmonics, 3) give the normals.
+    """
+    layers, degree = shapes.shape[1], degree_of(shapes.shape[2])
     smooth_degree = min(degree, max(degree_of(_SMOOTH_HARMONICS // layers), 1))
-    degrees = np.broadcast_to(harmonic_degrees(degree)[:, None], mean.shape).ravel()
+    degrees = np.broadcast_to(harmonic_degrees(degree)[:, None], shapes.shape[1:]).ravel()
     smooth = np.flatnonzero(degrees <= smooth_degree)
 
-    differences = (shapes - mean).reshape(len(shapes), -1)
-    modes, spreads = principal_modes(differences, _MOST_MODES)
     modes = modes.astype(np.float32).astype(np.float64)  # as they will be stored
-    diagonal = np.sqrt(_variance_by_degree(differences, mean.ravel(), degrees))[degrees[smooth]]
+    diagonal = np.sqrt(np.bincount(degrees, unexplained) / np.bincount(degrees))[degrees[smooth]]
 
     # The covariance is F F^T, with the modes and the smooth harmonics as the columns of F.
     metric = _normal_metric(shapes, smooth_degree)
@@ -115,32 +116,6 @@ def complete_dictionary(shapes: Array, mean: Array) -> CompletedDictionary:
     )
 
 
-def principal_modes(differences: Array, most: int | None = None) -> tuple[Array, Array]:
-    """Unit modes (r, dimension) of rows that are already centred, and their standard deviations."""
-    _, singular, modes = np.linalg.svd(differences, full_matrices=False)
-    count = np.count_nonzero(singular[:most] > max(1e-7 * singular[0], 1e-9))
-    modes = modes[:count]
-    modes *= np.sign(modes[np.arange(count), np.abs(modes).argmax(axis=1)])[:, None]
-    return modes, singular[:count] / np.sqrt(max(len(differences) - 1, 1))
-
-
-def _variance_by_degree(differences: Array, mean: Array, degrees: Array) -> Array:
-    """What held-out shapes have outside the others' modes, as a variance for each degree."""
-    count = len(differences)
-    # A small cohort says little, so it also borrows the mean shape's own spectrum.
-    squares = (0.1 * mean / count) ** 2
-    folds = np.arange(count) % _FOLDS
-    tried = min(_FOLDS, count, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / count)) if count > 1 else 0
-    for fold in range(tried):
-        others = differences[folds != fold]
-        centre = others.mean(axis=0)
-        modes, _ = principal_modes(others - centre, _MOST_MODES)
-        held_out = differences[folds == fold] - centre
-        left = held_out - held_out @ modes.T @ modes
-        squares += np.sum(left**2, axis=0) / np.sum(folds < tried)
-    return np.asarray(np.bincount(degrees, squares) / np.bincount(degrees))
-
-
 def _normal_metric(shapes: Array, degree: int) -> Array:
     """The mean of n n^T over the cohort at each point, as a matrix on the smooth coefficients."""
     sphere = icosphere(_METRIC_POINTS)
@@ -156,3 +131,12 @@ def _normal_metric(shapes: Array, degree: int) -> Array:
             block[:, a, :, b] = block[:, b, :, a] = (basis.T * weights[a, b]) @ basis / len(basis)
         blocks.append(block.reshape(3 * harmonic_count(degree), -1))
     return np.asarray(block_diag(*blocks))
+
+
+def principal_modes(differences: Array, most: int | None = None) -> tuple[Array, Array]:
+    """Unit modes (r, dimension) of rows that are already centred, and their standard deviations."""
+    _, singular, modes = np.linalg.svd(differences, full_matrices=False)
+    count = np.count_nonzero(singular[:most] > max(1e-7 * singular[0], 1e-9))
+    modes = modes[:count]
+    modes *= np.sign(modes[np.arange(count), np.abs(modes).argmax(axis=1)])[:, None]
+    return modes, singular[:count] / np.sqrt(max(len(differences) - 1, 1))

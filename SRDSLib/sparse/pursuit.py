@@ -19,7 +19,7 @@ def select_columns(
     available = np.ones(columns.shape[1])
     if skip is not None:
         available[skip] = 0
-    return select_atoms(
+    return orthogonal_least_squares(
         lambda vector: vector @ columns,
         lambda index: columns[:, index],
         available,
@@ -29,7 +29,7 @@ def select_columns(
     )
 
 
-def select_atoms(
+def orthogonal_least_squares(
     correlate: Callable[[Array], Array],
     atom_at: Callable[[int], Array],
     unexplained: Array,

@@ -1,7 +1,7 @@
 """The `ranked` coder: the most useful atoms first, from a much larger set than a basis.
 
 Besides the completed dictionary's own atoms there are blends of them. A blend is a pattern over
-the atoms, softened to one of a few levels of detail. A pattern is either the cohort's response to
+the atoms, tapered to one of a few levels of detail. A pattern is either the cohort's response to
 a push at one place, or fixed random signs. With so many to choose from, one entry does the work of
 about two. Stored codes depend on the recipe and the numbering.
 """
@@ -16,10 +16,10 @@ from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import degree_of, real_harmonics
 from SRDSLib.sparse.completed import CompletedDictionary
 from SRDSLib.sparse.dictionary import Entries
-from SRDSLib.sparse.pursuit import least_squares, select_atoms
+from SRDSLib.sparse.pursuit import least_squares, orthogonal_least_squares
 
-_LEVELS = (0, 3, 8, 16, 25, 40, 60, 90, 140, 250)  # the atom past which a blend fades out
-_FADING = 1.25
+_LEVELS = (0, 3, 8, 16, 25, 40, 60, 90, 140, 250)  # the atom past which a blend tapers off
+_TAPER_POWER = 1.25
 _PLACES = 642
 _SIGN_PATTERNS = 6144
 _MOST_SEARCHED = 128
@@ -33,10 +33,12 @@ class RankedAtoms:
         self.completed = completed
         variances = completed.variances
         levels = variances[[level for level in _LEVELS if level < len(variances)]]
-        self._fades = ((variances / (variances + levels[:, None])) ** _FADING).astype(np.float32)
+        self._tapers = ((variances / (variances + levels[:, None])) ** _TAPER_POWER).astype(
+            np.float32
+        )
         patterns = [*_push_responses(completed, mean), _random_signs(len(variances))]
         self._patterns = np.concatenate(patterns).astype(np.float32)
-        self._scales = 1 / np.sqrt(self._patterns**2 @ self._fades.T**2 + np.float32(1e-30))
+        self._scales = 1 / np.sqrt(self._patterns**2 @ self._tapers.T**2 + np.float32(1e-30))
 
     def __len__(self) -> int:
         return len(self.completed) + int(self._scales.size)
@@ -45,7 +47,7 @@ class RankedAtoms:
         """Search for up to `most` atoms, or until they leave only `enough` mm of the scores."""
         scores = self.completed.scores(difference)
         count = len(scores)
-        picks, _ = select_atoms(
+        picks, _ = orthogonal_least_squares(
             self._correlate,
             self._scores_of,
             np.ones(count + self._scales.size, np.float32),
@@ -71,15 +73,15 @@ class RankedAtoms:
 
     def _correlate(self, scores: Array) -> Array:
         single = scores.astype(np.float32)
-        blends = self._patterns @ (self._fades * single).T * self._scales
+        blends = self._patterns @ (self._tapers * single).T * self._scales
         return np.concatenate([single, blends.ravel()])
 
     def _scores_of(self, pick: int) -> Array:
-        count = self._fades.shape[1]
+        count = self._tapers.shape[1]
         if pick < count:
             return np.eye(1, count, pick).ravel()
-        pattern, level = divmod(pick - count, len(self._fades))
-        blend = self._patterns[pattern] * self._fades[level] * self._scales[pattern, level]
+        pattern, level = divmod(pick - count, len(self._tapers))
+        blend = self._patterns[pattern] * self._tapers[level] * self._scales[pattern, level]
         return np.asarray(blend, np.float64)
 
 
@@ -105,7 +107,7 @@ class Ranking:
         return np.r_[indices, more[:count]], np.r_[values, more_values[:count]]
 
     def left_out(self) -> Array:
-        """For each size from 0, the root mean square error of that code, in the frame's mm."""
+        """For each size from 0, the root mean square error of that code, in aligned mm."""
         rest = self.difference - self.atoms.combine(*self.entries(len(self.indices)))
         searched = self.scores @ np.linalg.qr(self.columns)[0]
         worth = np.r_[searched, self.atoms.completed.largest_entries(rest)[2]]

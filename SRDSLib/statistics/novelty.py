@@ -26,7 +26,7 @@ _LONE_CASE_DISTANCE = 0.08  # of the radius: the usual distance, where none can 
 
 
 @dataclass(frozen=True)
-class Unlikeness:
+class NoveltyScore:
     """Scores for `shape` and `size`, which pass 1 where few cases like the training set's would.
 
     `distance` is the shape's, in mm, and `ratio` is its size over the usual one.
@@ -69,7 +69,10 @@ class Novelty:
         held_out = np.full(count, _LONE_CASE_DISTANCE * space.radius)
         if count > 1:
             held_out = np.concatenate(
-                [_Span(offsets[~out]).distances(offsets[out]) for out in deal_folds(units, _FOLDS)]
+                [
+                    _Mahalanobis(offsets[~out]).distances(offsets[out])
+                    for out in deal_folds(units, _FOLDS)
+                ]
             )
         least = _LEAST_SHAPE_LIMIT * space.radius
         logarithms = np.log(np.maximum(held_out, least / 10))
@@ -77,14 +80,14 @@ class Novelty:
         self._shape_limit = max(np.exp(middle + reach), least)
         self._log_size, reach = _usual_range(np.log(sizes), count, _USUAL_SIZE_SPREAD, _SIZE_ALARMS)
         self._size_limit = max(reach, _LEAST_SIZE_LIMIT)
-        self._space, self._span = space, _Span(offsets)
+        self._space, self._spread = space, _Mahalanobis(offsets)
 
-    def judge(self, shape: Array, scale: float) -> Unlikeness:
-        """Score a shape in the model's frame, whose pose has this scale."""
+    def judge(self, shape: Array, scale: float) -> NoveltyScore:
+        """Score a shape aligned to the model, whose pose has this scale."""
         offsets, sizes = self._space.describe([shape], [scale])
-        distance = float(self._span.distances(offsets)[0])
+        distance = float(self._spread.distances(offsets)[0])
         excess = float(np.log(sizes[0]) - self._log_size)
-        return Unlikeness(
+        return NoveltyScore(
             float(distance / self._shape_limit),
             float(abs(excess) / self._size_limit),
             distance,
@@ -92,7 +95,7 @@ class Novelty:
         )
 
 
-class _Span:
+class _Mahalanobis:
     """The distance in mm from the rows' mean, less what the rows' own variation accounts for.
 
     It is proportional to the Mahalanobis distance under their covariance plus a ridge.
@@ -123,3 +126,6 @@ def _usual_range(values: Array, count: int, usual: float, alarms: float) -> tupl
     if len(kept) * alarms >= 1:  # enough cases to show a longer tail than Student's
         reach = max(reach, np.quantile(kept, 1 - alarms, method="weibull") - kept.mean())
     return float(kept.mean()), float(reach)
+
+
+Unlikeness = NoveltyScore  # until its caller has moved

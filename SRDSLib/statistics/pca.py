@@ -1,9 +1,188 @@
-"""PCA with as many numbers as a code: the baseline that a dictionary has to beat."""
+"""Principal component analysis: a cohort's point distribution model (Cootes et al. 1995), its
+compactness, generalisation and specificity, and PCA as the baseline that a code has to beat.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from SRDSLib.core.surface import Array
-from SRDSLib.sparse.completed import principal_modes
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import Array, Surface, lengths
+from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
+from SRDSLib.harmonics.basis import place
+from SRDSLib.statistics.splits import draw_runs, split_units
+
+_RUNS = 10
+_LEFT_OUT = 10
+_LEFT_OUT_SHARE = 5  # a small cohort gives up one case in this many
+_RANDOM_SHAPES = 500
+_MEASURED_MODES = 200
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 200
+
+
+def principal_components(centred: Array, most: int | None = None) -> tuple[Array, Array]:
+    """Unit modes (r, d) of rows (n, d) that are already centred, and their standard deviations."""
+    _, singular, modes = np.linalg.svd(centred, full_matrices=False)
+    count = np.count_nonzero(singular[:most] > max(1e-7 * singular[0], 1e-9))
+    modes = modes[:count]
+    modes *= np.sign(modes[np.arange(count), np.abs(modes).argmax(axis=1)])[:, None]
+    return modes, singular[:count] / np.sqrt(max(len(centred) - 1, 1))
+
+
+def unexplained_variance(rows: Array, most: int) -> Array:
+    """(d,) mean squares of what held-out rows (n, d) have outside the others' `most` modes."""
+    count, squares = len(rows), np.zeros(rows.shape[1])
+    folds = np.arange(count) % _FOLDS
+    tried = min(_FOLDS, count, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / count)) if count > 1 else 0
+    for fold in range(tried):
+        others = rows[folds != fold]
+        centre = others.mean(axis=0)
+        modes, _ = principal_components(others - centre, most)
+        held_out = rows[folds == fold] - centre
+        squares += np.sum((held_out - held_out @ modes.T @ modes) ** 2, axis=0)
+    return np.asarray(squares / max(np.sum(folds < tried), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class ModeQuality:
+    """Curves whose entry k is for the first k modes, from 0. Distances are root mean square mm.
+
+    `generalisation` is the error on held-out shapes, and `relative_error` that error as a share of
+    the mean shape's. Both are means over the `runs`, which leave out about `left_out` cases each.
+    `specificity` is the distance from a random shape of the model to the nearest training shape.
+    """
+
+    compactness: Array
+    generalisation: Array
+    relative_error: Array
+    specificity: Array
+    runs: int
+    left_out: int
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModes:
+    """A point distribution model: a mean shape, and its principal modes of variation.
+
+    Attributes:
+        mean: (layers, harmonics, 3) coefficients, aligned as the training shapes are.
+        modes: (r, layers, harmonics, 3). Each moves the vertices by 1 mm, root mean square.
+        deviations: (r,) the standard deviation along each mode, in mm.
+        variance: The whole variance of the shapes, in mm^2.
+        samplings: Each layer's mesh.
+        pose: Where `surfaces` lie.
+        quality: The modes' measures, where they were asked for.
+    """
+
+    mean: Array
+    modes: Array
+    deviations: Array
+    variance: float
+    samplings: tuple[Sampling, ...]
+    pose: Similarity
+    quality: ModeQuality | None = None
+
+    @property
+    def shares(self) -> Array:
+        """(r,) each mode's share of the variance, from 0 to 1."""
+        return np.asarray(self.deviations**2 / self.variance)
+
+    def scores(self, shapes: Array) -> Array:
+        """(n, r) where aligned shapes (n, layers, harmonics, 3) lie along the modes, in mm."""
+        return np.asarray(_vertex_rows(self.samplings, shapes - self.mean) @ self._rows.T)
+
+    def project(self, shapes: Array) -> Array:
+        """The nearest shapes (n, layers, harmonics, 3) that the modes can make."""
+        return np.asarray(self.mean + np.tensordot(self.scores(shapes), self.modes, 1))
+
+    def shape(self, weights: Sequence[float] | Array = ()) -> Array:
+        """The mean's coefficients, moved along the first modes by so many standard deviations."""
+        count = len(weights)
+        if count > len(self.modes):
+            raise SRDSError(f"The model has {len(self.modes)} modes, so it cannot take {count}.")
+        return np.asarray(
+            self.mean + np.tensordot(weights * self.deviations[:count], self.modes[:count], 1)
+        )
+
+    def surfaces(self, weights: Sequence[float] | Array = ()) -> tuple[Surface, ...]:
+        """That shape's layers, in the cohort's mean pose (LPS mm)."""
+        shape = place(self.shape(weights), self.pose)
+        return layer_surfaces(self.samplings, shape, mirrored=self.pose.mirrored)
+
+    @cached_property
+    def _rows(self) -> Array:
+        return _vertex_rows(self.samplings, self.modes)
+
+
+def learn_modes(
+    shapes: Array, samplings: tuple[Sampling, ...], pose: Similarity
+) -> tuple[ShapeModes, Array]:
+    """PCA of the vertices of aligned shapes (n, layers, harmonics, 3), and their scores (n, r)."""
+    mean = shapes.mean(axis=0)
+    centred = _vertex_rows(samplings, shapes - mean)
+    directions, deviations = principal_components(centred)
+    scores = centred @ directions.T
+    # Vertices are linear in the coefficients, so the same mix of shapes gives the same mode.
+    modes = np.tensordot((scores / np.sum(scores**2, axis=0)).T, shapes - mean, 1)
+    return ShapeModes(
+        mean, modes, deviations, float(np.sum(deviations**2)), samplings, pose
+    ), scores
+
+
+def _vertex_rows(samplings: Sequence[Sampling], shapes: Array) -> Array:
+    """(n, 3 * vertices), without caps, scaled so that a row's length is a root mean square."""
+    count = sum(sampling.vertices for sampling in samplings)
+    if not len(shapes):
+        return np.zeros((0, 3 * count))
+    layers = [
+        sampling.transform.synthesise(shapes[:, layer])[:, : sampling.vertices]
+        for layer, sampling in enumerate(samplings)
+    ]
+    return np.asarray(np.concatenate(layers, axis=1).reshape(len(shapes), -1) / np.sqrt(count))
+
+
+def measure_modes(scores: Array, subjects: Array) -> ModeQuality:
+    """From all of a cohort's scores: ten leave-ten-out runs by subject, and random shapes."""
+    rng, deviations = np.random.default_rng(0), scores.std(axis=0, ddof=1)
+    count = min(len(deviations), _MEASURED_MODES)
+    size = int(np.clip(len(scores) // _LEFT_OUT_SHARE, 1, _LEFT_OUT))
+    runs = draw_runs(split_units(subjects), _RUNS, size, rng)
+    errors = np.concatenate([_errors(scores[~out], scores[out], count) for out in runs])
+    unexplained = errors[errors[:, 0] > 1e-9 * deviations[0]]
+    shares = deviations**2 / np.sum(deviations**2)
+    return ModeQuality(
+        compactness=np.minimum(np.cumsum([0, *shares[:count]]), 1),
+        generalisation=errors.mean(axis=0),
+        relative_error=np.mean(unexplained / unexplained[:, :1], axis=0),
+        specificity=_specificity(scores, deviations[:count], rng),
+        runs=len(runs),
+        left_out=round(len(errors) / len(runs)),
+    )
+
+
+def _errors(training: Array, held_out: Array, count: int) -> Array:
+    """(held out, count + 1): what the training shapes' first modes leave of each."""
+    mean = training.mean(axis=0)
+    directions, _ = principal_components(training - mean, count)
+    explained = np.zeros((len(held_out), count + 1))
+    explained[:, 1 : len(directions) + 1] = ((held_out - mean) @ directions.T) ** 2
+    squares = lengths(held_out - mean)[:, None] ** 2 - explained.cumsum(axis=1)
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def _specificity(scores: Array, deviations: Array, rng: np.random.Generator) -> Array:
+    squares = np.tile(lengths(scores) ** 2, (_RANDOM_SHAPES, 1))
+    nearest = [squares.min(axis=1)]
+    for deviation, places in zip(deviations, scores.T, strict=False):
+        drawn = rng.normal(0, deviation, (_RANDOM_SHAPES, 1))
+        squares += drawn * (drawn - 2 * places)
+        nearest.append(squares.min(axis=1))
+    return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))
 
 
 class PrincipalBaseline:
@@ -16,8 +195,10 @@ class PrincipalBaseline:
     def __init__(self, shapes: Array) -> None:
         self._mean = shapes.mean(axis=0)
         centred = (shapes - self._mean).reshape(len(shapes), -1, 3)
-        self._whole, _ = principal_modes(centred.reshape(len(shapes), -1))
-        modes, deviations = zip(*(principal_modes(centred[..., a]) for a in range(3)), strict=True)
+        self._whole, _ = principal_components(centred.reshape(len(shapes), -1))
+        modes, deviations = zip(
+            *(principal_components(centred[..., a]) for a in range(3)), strict=True
+        )
         order = np.argsort(-np.concatenate(deviations), stable=True)
         self._by_axis = np.concatenate(modes)[order]
         self._axes = np.repeat(np.eye(3), [len(axis) for axis in modes], axis=0)[order]

@@ -1,15 +1,20 @@
-"""A model's PCA modes as meshes and a table."""
+"""A model's PCA modes as meshes and a table, and new cases' scores on them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
-from SRDSLib.core.surface import lengths
+from SRDSLib.core.surface import Array, lengths
 from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.model.modes import ModeQuality, ShapeModes, mode_quality, shape_modes
+from SRDSLib.model.model import Model
+from SRDSLib.parallel.runner import Runner
+from SRDSLib.statistics.pca import ModeQuality, ShapeModes
+from SRDSLib.workflows.evaluate import fit_to_model
 from SRDSLib.workflows.results import CaseResult, Results
 
 MODES_TABLE = "modes.csv"
@@ -22,6 +27,7 @@ class ModeStudy:
 
     modes: ShapeModes
     quality: ModeQuality
+    case_count: int
     deviations: float
     meshes: Results
 
@@ -46,7 +52,7 @@ class ModeStudy:
         enough = int(np.searchsorted(shares.cumsum(), _ENOUGH)) + 1
         used = min(enough, len(errors) - 1)
         return [
-            f"The {len(self.modes.scores)} training shapes vary in {_modes(len(shares))}.",
+            f"The {self.case_count} training shapes vary in {_modes(len(shares))}.",
             f"The first holds {shares[0]:.0%} of the variance, and it takes {enough} to hold "
             f"{_ENOUGH:.0%}.",
             f"A shape that was left out is {errors[0]:.2f} mm from the mean, and "
@@ -54,14 +60,58 @@ class ModeStudy:
         ]
 
 
+def shape_modes(model: ModelInput) -> ShapeModes:
+    """The PCA of a model's training shapes, after whatever `align` took out.
+
+    Args:
+        model: A model, or its file.
+    """
+    model = as_model(model)
+    if not len(model.pca.modes):
+        raise SRDSError(
+            "The model's training shapes do not differ, so it has no modes. "
+            "Train on two or more different cases."
+        )
+    return replace(model.pca, quality=model.mode_quality)
+
+
+def mode_quality(modes: ShapeModes) -> ModeQuality:
+    """Compactness, generalisation and specificity against the number of modes.
+
+    Args:
+        modes: What `shape_modes` returned.
+    """
+    if modes.quality is None:
+        raise SRDSError("These modes were not measured. Take them from shape_modes(model).")
+    return modes.quality
+
+
+def score_inputs(
+    model: Model, inputs: Any, options: Mapping[str, Any]
+) -> tuple[Array, Mapping[str, str]]:
+    """New cases' scores (cases, modes) in mm, and why any failed."""
+    cohort = fit_to_model(model, inputs, Runner(), options)
+    fits = [case.fit for case in cohort.cases]
+    shapes = [model.alignment.separate(fit.coefficients, mirrored=fit.mirrored)[0] for fit in fits]
+    return model.pca.scores(np.array(shapes)), cohort.failures
+
+
 def modes(
     model: ModelInput, *, count: int = DEFAULT_MODES, deviations: float = DEFAULT_DEVIATIONS
 ) -> ModeStudy:
-    """The model's PCA, its measures, and meshes of its first `count` modes."""
+    """A model's PCA, its measures, and meshes of its first modes.
+
+    Args:
+        model: A model, or its file.
+        count: How many modes get meshes.
+        deviations: How far out those meshes lie, in standard deviations.
+    """
     if count < 0:
-        raise SRDSError(f"--count cannot be {count}. Use 0 or more.")
+        raise SRDSError(Option("count"), f" cannot be {count}. Use 0 or more.")
     if not 0 < deviations <= 10:
-        raise SRDSError(f"--deviations cannot be {deviations}. Use a number above 0, up to 10.")
+        raise SRDSError(
+            Option("deviations"), f" cannot be {deviations}. Use a number above 0, up to 10."
+        )
     model = as_model(model)
     found = shape_modes(model)
     cases = [mode_case(found, "mean", ())]
@@ -71,7 +121,7 @@ def modes(
     meshes = Results(
         "modes", model.settings, model.layer_names, tuple(cases), model.template.method, model=model
     )
-    return ModeStudy(found, mode_quality(found), deviations, meshes)
+    return ModeStudy(found, mode_quality(found), model.case_count, deviations, meshes)
 
 
 def mode_case(found: ShapeModes, name: str, weights: tuple[float, ...]) -> CaseResult:
@@ -85,7 +135,7 @@ def mode_case(found: ShapeModes, name: str, weights: tuple[float, ...]) -> CaseR
             {"Displacement": lengths(surface.points - mean.points).astype(np.float32)}
             for surface, mean in zip(surfaces, found.surfaces(), strict=True)
         ),
-        coefficients=place(found.shape(weights), found.model.frame.pose),
+        coefficients=place(found.shape(weights), found.pose),
     )
 
 

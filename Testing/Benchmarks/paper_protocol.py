@@ -57,7 +57,7 @@ def run_experiment(stand_in, published, *, sweep=False):
     inputs = subjects_of(model, cohorts["tested"], distances=distances, smoothed=False)
     trials["harmonics"] = harmonic(model, inputs)
     chosen = models["chosen"].settings
-    surfaces = model.surfaces(model.frame.mean, model.frame.pose)
+    surfaces = model.surfaces(model.alignment.mean, model.alignment.pose)
     return Outcome(
         trials,
         {values: each.dictionary for values, each in models.items()},
@@ -98,7 +98,9 @@ def _trials(models, subjects, published):
     model = models["chosen"]
     if "familiar" in subjects:
         trials["familiar"] = coded(model, subjects["familiar"])
-    whole = replace(model.settings, epsilon=0.0, eta=0.0, delta=0.0, max_atoms=len(model.shapes))
+    whole = replace(
+        model.settings, epsilon=0.0, eta=0.0, delta=0.0, max_atoms=len(model.cases.shapes)
+    )
     trials["span"] = coded(model.retuned(whole), tested)
     trials["ranked"] = ranked.of_size(published.nonzeros)
     goal = min(published.figures)

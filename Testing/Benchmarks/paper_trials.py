@@ -47,7 +47,7 @@ class Trial:
 def subjects_of(model, cohort, *, distances, smoothed):
     subjects = []
     for case in cohort.cases:
-        shape, pose = model.frame.separate(case.fit.coefficients)
+        shape, pose = model.alignment.separate(case.fit.coefficients)
         samples, truths = case.fit.samples, ()
         if smoothed:
             surfaces = model.surfaces(shape, pose)
@@ -79,7 +79,7 @@ class RankedCodes:
 
     def __init__(self, model, subjects):
         self._model, self._subjects = model, subjects
-        differences = (each.shape - model.frame.mean for each in subjects)
+        differences = (each.shape - model.alignment.mean for each in subjects)
         self._rankings = [model.ranked_atoms.rank(each, most=each.size) for each in differences]
 
     def of_size(self, sizes):
@@ -93,14 +93,16 @@ class RankedCodes:
 
     def reaching(self, eof, size):
         """From this size, lengthened by steps until the mean EOF is at most this."""
-        while (trial := self.of_size(size)).eof.mean() > eof and size < self._model.frame.mean.size:
+        while (
+            trial := self.of_size(size)
+        ).eof.mean() > eof and size < self._model.alignment.mean.size:
             size = math.ceil(_LADDER_STEP * size)
         return trial
 
 
 def principal(model, subjects, sizes):
     """PCA, with a number of modes for each case."""
-    baseline = PrincipalBaseline(model.shapes)
+    baseline = PrincipalBaseline(model.cases.shapes)
     shapes, used = zip(
         *(baseline.reconstruct(s.shape, size) for s, size in zip(subjects, sizes, strict=True)),
         strict=True,

@@ -32,7 +32,7 @@ def test_codes_decode_to_the_surfaces_that_their_release_measured(name):
 
 def test_a_model_opens_whole_and_codes_a_new_case():
     model = srds.load_model(VERSION_1 / "map.srds")
-    assert (model.degree, sorted(model.groups)) == (5, list("aaabbb"))
+    assert (model.degree, sorted(model.cases.groups)) == (5, list("aaabbb"))
     (case,) = srds.evaluate(model, mask_case(21), nonzeros=40).cases
     assert two_way(case.surfaces[0], blob(21)).hausdorff < 1.2
     assert srds.load_model(VERSION_1 / "given.srds").layer_names == ("inner", "outer")

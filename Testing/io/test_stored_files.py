@@ -107,7 +107,9 @@ def test_damage_anywhere_is_refused_or_harmless(saved, tmp_path, rng):
         ):
             path.write_bytes(damaged)
             try:
-                np.testing.assert_array_equal(srds.load_model(path).shapes, trained().model.shapes)
+                np.testing.assert_array_equal(
+                    srds.load_model(path).cases.shapes, trained().model.cases.shapes
+                )
             except srds.SRDSError as error:
                 refused += "damaged.srds" in str(error)
     assert refused > len(places)

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from blobs import blob, trained
+from blobs import blob, mask_case, trained
 
+from SRDSLib import Case, Mask, SRDSError
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.distance import THOROUGH, SurfaceLocator, error_map, find_gaps, two_way
@@ -24,12 +25,12 @@ def code(model, shape, **options):
 
 
 def new_shape(model, rng):
-    return model.shapes[:3].mean(axis=0) + 0.03 * rng.normal(size=model.frame.mean.shape)
+    return model.cases.shapes[:3].mean(axis=0) + 0.03 * rng.normal(size=model.alignment.mean.shape)
 
 
 @pytest.mark.parametrize("coder", ["best", "first", "repursuit"])
 def test_the_papers_coders_keep_training_shapes_within_eta(model, coder):
-    for shape in model.shapes:
+    for shape in model.cases.shapes:
         decoded = decode_shape(model, code(model, shape, coder=coder, delta=0))
         lost = np.linalg.norm(decoded - shape, axis=(0, 1)) / np.linalg.norm(shape, axis=(0, 1))
         assert lost.max() <= model.settings.eta + 1e-6
@@ -66,17 +67,17 @@ def test_ranked_codes_have_the_size_asked_and_end_exact(model, rng):
 
 
 def test_corrections_reach_a_bump_that_the_harmonics_cannot(model):
-    smooth = model.surfaces(model.frame.mean, STILL)[0]
+    smooth = model.surfaces(model.alignment.mean, STILL)[0]
     height = 2.5 * np.exp(-((lengths(smooth.points - smooth.points[300]) / 2.5) ** 2))
     truth = SurfaceLocator(
         Surface(smooth.points + height[:, None] * smooth.vertex_normals(), smooth.faces)
     )
-    found, within = encode_within(model, model.frame.mean, STILL, [truth], 0.5)
+    found, within = encode_within(model, model.alignment.mean, STILL, [truth], 0.5)
     assert within
     assert 1 <= found.nonzeros <= 12
     assert two_way(decode_surfaces(model, found)[0], truth).hausdorff <= 0.5
 
-    found, within = encode_within(model, model.frame.mean, STILL, [truth], 0.5, most=0)
+    found, within = encode_within(model, model.alignment.mean, STILL, [truth], 0.5, most=0)
     assert (found.nonzeros, within) == (0, False)
 
 
@@ -115,3 +116,20 @@ def test_the_error_map_shows_anatomy_that_the_surface_misses():
 
 def test_a_surface_is_within_any_tolerance_of_itself():
     assert is_within([blob(0)], [SurfaceLocator(blob(0))], 0.3)
+
+
+def test_a_model_encodes_decodes_and_scores_cases_in_memory(model):
+    cases = [mask_case(21), mask_case(20)]
+    codes = model.encode(cases, nonzeros=40)
+    assert list(codes) == ["blob21", "blob20"]
+    assert two_way(model.decode(codes)["blob20"][0], blob(20)).hausdorff < 1.2
+    assert two_way(model.decode(codes["blob21"])[0], blob(21)).hausdorff < 1.2
+
+    (stretched,) = model.pca.surfaces([2.0])
+    scores = model.scores([Case("out", {"surface": stretched}), *cases])
+    assert scores.shape == (3, len(model.pca.modes))
+    assert scores[0, 0] / model.pca.deviations[0] == pytest.approx(2, abs=0.4)
+    empty = Case("empty", {"surface": Mask(np.zeros((4, 4, 4), bool), np.eye(4))})
+    for use in (model.encode, model.scores):
+        with pytest.raises(SRDSError, match="empty"):
+            use([cases[0], empty])

@@ -17,7 +17,7 @@ def is_flagged(case):
 @pytest.mark.parametrize("count", [3, 8, 60])
 def test_few_new_cases_of_the_same_kind_are_flagged_whatever_the_cohort(count, rng):
     model = train_model(fitted([spoon_case("mean", [0, 0])], degree=6))
-    mean = model.frame.mean
+    mean = model.alignment.mean
 
     def draw(cases):
         strength = np.exp(rng.normal(0, 0.2, (cases, 1, 1, 1)))
