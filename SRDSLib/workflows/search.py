@@ -21,10 +21,10 @@ from SRDSLib.model.search import (
     search_code,
 )
 from SRDSLib.parallel.runner import Runner
+from SRDSLib.workflows.cases import Input
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.evaluate import fit_to_model
 from SRDSLib.workflows.saving import write_rows
-from SRDSLib.workflows.sources import Input
 
 Row = TypeVar("Row", Neighbour, Assignment)
 Searchable = Input | Mapping[str, Code]  # a path may also be a codes file
@@ -87,7 +87,7 @@ def classify(
 def search_codes(model: Model, cohort: Cohort) -> dict[str, Code]:
     """Codes full enough to compare, for cases that are in correspondence with the model."""
     return {
-        case.member.name: search_code(
+        case.name: search_code(
             model, *model.frame.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
         )
         for case in cohort.cases

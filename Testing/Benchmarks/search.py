@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 
 from SRDSLib import Runner, Settings, classify, similar
 from SRDSLib.workflows.evaluate import fit_to_model
-from SRDSLib.workflows.fit import fit_cohort
+from SRDSLib.workflows.pipeline import train_model
 from SRDSLib.workflows.search import search_codes
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.train import fit_cohort
 
 SPACINGS = ((1.5, 1.5, 1.5), (1, 1, 2), (1, 1, 3), (2, 2, 2))
 FOLDS = 5
