@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from SRDSLib import Case, Runner, Settings, Surface
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.statistics.shape_space import vertices
-from SRDSLib.workflows.fit import fit_cohort
+from SRDSLib.workflows.train import fit_cohort
 
 DEVIATIONS = np.array([2.0, 1.2])  # mm, root mean square: the handle's bend and the bowl's width
 OPTIONS = {"method": "given", "degree": 10}

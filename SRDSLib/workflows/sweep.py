@@ -3,20 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import SWEEP_FOLDS, SWEEP_VALUES, SWEPT_BY_DEFAULT, Settings, option_name
-from SRDSLib.model.coders import decode_surfaces, encode_shape, nonzeros_by_axis
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import (
+    SWEEP_FOLDS,
+    SWEEP_VALUES,
+    SWEPT_BY_DEFAULT,
+    SettingKeywords,
+    Settings,
+)
+from SRDSLib.model.coders import code_figures, decode_surfaces, encode_shape
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.workflows.cohort import Cohort, correspond_to_model
-from SRDSLib.workflows.fit import Spheres, fit_cohort
-from SRDSLib.workflows.fitting import FittedCase, true_locators
-from SRDSLib.workflows.held_out import (
+from SRDSLib.workflows.cases import CohortCase, Inputs, find_sources, require_some
+from SRDSLib.workflows.cohort import Cohort, true_locators
+from SRDSLib.workflows.pipeline import correspond_to_model, train_model
+from SRDSLib.workflows.train import Spheres, fit_cohort
+from SRDSLib.workflows.validation import (
     Split,
     baseline_figures,
     check_folds,
@@ -25,9 +32,6 @@ from SRDSLib.workflows.held_out import (
     errors_of,
     split_cohort,
 )
-from SRDSLib.workflows.members import require_some
-from SRDSLib.workflows.sources import Inputs, find_sources
-from SRDSLib.workflows.train import train_model
 
 SWEEP_TABLE = "sweep.csv"
 _TRAINING_SAMPLE = 20
@@ -62,13 +66,21 @@ def sweep(
     folds: int | None = None,
     sphere: Spheres = (),
     runner: Runner | None = None,
-    **options: Any,
+    **options: Unpack[SettingKeywords],
 ) -> Sweep:
-    """Put the cases in correspondence once, then run `sweep_cohort`.
+    """Change one setting at a time, and measure the codes of cases that were held out.
 
-    `test` cases are fitted to the others' template, and take the place of folds.
+    Args:
+        inputs, sphere, runner, options: As for `train`.
+        vary: The values to try for each setting; none means the usual ones. By default epsilon,
+            delta and nonzeros are swept.
+        test: The cases to hold out. They are fitted to the others' template.
+        folds: Without `test`, how many folds the subjects are held out in. By default five.
+
+    Returns:
+        For each setting and value, the means of the cases' code sizes and errors in mm.
     """
-    runner, settings = runner or Runner(), Settings(**options)
+    runner, settings = runner or Runner(), Settings.of(options)
     _steps(settings, vary)  # refuses a bad value before any case is fitted
     _check_protocol(test is not None, folds)
     sources = None if test is None else find_sources(test, settings)
@@ -87,11 +99,7 @@ def sweep_cohort(
     folds: int | None = None,
     runner: Runner | None = None,
 ) -> Sweep:
-    """Try each setting in `vary` at its values, or at the usual ones if it has none.
-
-    The other settings stay the cohort's. Cases are held out in `folds` by subject, unless a
-    `test` cohort with the same template is given.
-    """
+    """The same for cases that are already in correspondence, on one template."""
     runner, steps = runner or Runner(), _steps(cohort.settings, vary)
     _check_protocol(test is not None, folds)
     if test is None:
@@ -109,13 +117,13 @@ def sweep_cohort(
         trained = split.training.cases
         stride = min(-(-len(trained) * len(splits) // _TRAINING_SAMPLE), len(trained))
         for baseline, cases in (
-            (PrincipalBaseline(model.shapes), split.tested.cases),
+            (PrincipalBaseline(model.cases.shapes), split.tested.cases),
             (None, trained[fold % stride :: stride]),
         ):
             results = runner.map("Measuring", partial(_measure, models, baseline), cases)
             for result, case in zip(results, cases, strict=True):
                 if isinstance(result, Failure):
-                    failures[case.member.name] = result.message
+                    failures[case.name] = result.message
                 else:
                     measured.append(result)
     require_some([case for case in measured if "nonzeros" in case[0]], failures)
@@ -129,8 +137,8 @@ def _steps(settings: Settings, vary: Vary | None) -> list[tuple[str, Settings]]:
     steps = []
     for name, values in (vary or dict.fromkeys(SWEPT_BY_DEFAULT, ())).items():
         if name not in SWEEP_VALUES:
-            known = ", ".join(option_name(name).lstrip("-") for name in SWEEP_VALUES)
-            raise SRDSError(f"--vary cannot be {name!r}. Use one of {known}.")
+            known = ", ".join(SWEEP_VALUES)
+            raise SRDSError(Option("vary"), f" cannot be {name!r}. Use one of {known}.")
         coder = (settings.coder or "ranked") if name == "nonzeros" else paper
         base: dict[str, Any] = settings.as_dict() | {"coder": coder, "nonzeros": None}
         for value in sorted(set(np.asarray(values).tolist())) or SWEEP_VALUES[name]:
@@ -142,22 +150,27 @@ def _steps(settings: Settings, vary: Vary | None) -> list[tuple[str, Settings]]:
 def _check_protocol(has_test: bool, folds: int | None) -> None:
     check_folds(folds)
     if has_test and folds is not None:
-        raise SRDSError("--test names the cases to hold out, and --folds chooses them. Use one.")
+        raise SRDSError(
+            Option("test"),
+            " names the cases to hold out, and ",
+            Option("folds"),
+            " chooses them. Use one.",
+        )
 
 
 def _describe_test(cohort: Cohort, test: Cohort) -> list[str]:
-    trained = {case.member.digest for case in cohort.cases}
-    if twice := [case.member.name for case in test.cases if case.member.digest in trained]:
+    trained = {case.digest for case in cohort.cases}
+    if twice := [case.name for case in test.cases if case.digest in trained]:
         raise SRDSError(f"The test case {twice[0]} is also a training case. Leave it out of one.")
     return [f"{len(cohort.cases)} cases were trained on, and {len(test.cases)} others tested."]
 
 
 def _measure(
-    models: Sequence[Model], baseline: PrincipalBaseline | None, case: FittedCase
+    models: Sequence[Model], baseline: PrincipalBaseline | None, case: CohortCase
 ) -> list[_Figures]:
     """A case's figures under each model. A training case has no baseline."""
     truths = true_locators(case, models[0].settings)
-    shape, pose = models[0].frame.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
+    shape, pose = models[0].alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     measured, by_size = [], {}
     for model in models:
         code = encode_shape(model, shape, pose, model.settings)
@@ -168,9 +181,8 @@ def _measure(
             continue
         if size not in by_size:
             by_size[size] = baseline_figures(model, baseline, case, truths, size)
-        axes = zip("xyz", nonzeros_by_axis(model, code), strict=False)
         paper = dictionary_sizes(model) if code.coder in ("best", "first") else {}
-        measured.append(figures | by_size[size] | {f"nonzeros_{a}": n for a, n in axes} | paper)
+        measured.append(figures | by_size[size] | code_figures(model, code) | paper)
     return measured
 
 

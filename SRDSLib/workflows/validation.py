@@ -1,32 +1,29 @@
-"""The paper's test between subjects: train without each subject, and code its shapes."""
+"""Cross-validation by subject, with PCA measured beside the code: the paper's test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import compress
+from typing import Unpack
 
 import numpy as np
 
-from SRDSLib.core.settings import MANY_SUBJECTS, VALIDATION_FOLDS, Settings
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import MANY_SUBJECTS, VALIDATION_FOLDS, SettingKeywords, Settings
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.workflows.cohort import Cohort
-from SRDSLib.workflows.fit import Spheres, fit_cohort, gather_results
-from SRDSLib.workflows.fitting import FittedCase, true_locators
-from SRDSLib.workflows.held_out import (
-    MEASURES,
-    baseline_figures,
-    check_folds,
-    describe_splits,
-    dictionary_sizes,
-    split_cohort,
-    subject_units,
-)
-from SRDSLib.workflows.measuring import coded_result
+from SRDSLib.statistics.splits import deal_folds, split_units
+from SRDSLib.workflows.cases import CohortCase, Inputs
+from SRDSLib.workflows.cohort import Cohort, true_locators
+from SRDSLib.workflows.measure import coded_result, error_figures, gather_results
+from SRDSLib.workflows.pipeline import train_model
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.sources import Inputs
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.train import Spheres, fit_cohort
 
+MEASURES = ("nonzeros", "hausdorff_mm", "p95_mm", "mean_mm", "eof_percent")
 FOLDS_TABLE = "folds.csv"
 _ADDED = "It is its subject's first case, which is always trained on, so it was not tested."
 
@@ -48,22 +45,28 @@ def cross_validate(
     add_one: bool = False,
     sphere: Spheres = (),
     runner: Runner | None = None,
-    **options: Any,
+    **options: Unpack[SettingKeywords],
 ) -> Validation:
-    """Put the cases in correspondence once, then run `cross_validate_cohort`."""
+    """Hold out each subject, learn from the others, and code and measure its cases.
+
+    Args:
+        inputs, sphere, runner, options: As for `train`.
+        folds: How many folds. By default up to 20 subjects are held out singly, and more in ten.
+        add_one: Train on a held-out subject's first case by name, as the paper does.
+
+    Returns:
+        Each case's errors in mm when it was held out, with PCA's beside them.
+    """
     check_folds(folds)
     runner = runner or Runner()
-    cohort = fit_cohort(inputs, Settings(**options), runner, sphere)
+    cohort = fit_cohort(inputs, Settings.of(options), runner, sphere)
     return cross_validate_cohort(cohort, folds=folds, add_one=add_one, runner=runner)
 
 
 def cross_validate_cohort(
     cohort: Cohort, *, folds: int | None = None, add_one: bool = False, runner: Runner | None = None
 ) -> Validation:
-    """Hold out each subject alone, or in `folds`, which many subjects get by default.
-
-    With `add_one`, a held-out subject's first case by name is trained on, as in the paper.
-    """
+    """The same for cases that are already in correspondence."""
     runner = runner or Runner()
     if folds is None:
         subjects = int(subject_units(cohort).max()) + 1
@@ -74,8 +77,10 @@ def cross_validate_cohort(
     for fold, split in enumerate(splits, 1):
         runner.progress(f"Learning fold {fold} of {len(splits)}", 0, 1)
         model = train_model(split.training)
-        measure = partial(_held_out_result, model, PrincipalBaseline(model.shapes), fold)
-        part = gather_results("evaluate", split.tested, measure, runner, model.frame, model.shapes)
+        measure = partial(_held_out_result, model, PrincipalBaseline(model.cases.shapes), fold)
+        part = gather_results(
+            "evaluate", split.tested, measure, runner, model.alignment, model.cases.shapes
+        )
         cases |= {case.name: case for case in part.cases}
         rows.append(_fold_row(fold, model, part))
 
@@ -98,7 +103,7 @@ def cross_validate_cohort(
 
 
 def _held_out_result(
-    model: Model, baseline: PrincipalBaseline, fold: int, case: FittedCase
+    model: Model, baseline: PrincipalBaseline, fold: int, case: CohortCase
 ) -> CaseResult:
     result = coded_result(model, model.settings, case)
     truths, size = true_locators(case, model.settings), int(result.figures["nonzeros"])
@@ -112,7 +117,7 @@ def _fold_row(fold: int, model: Model, part: Results) -> dict[str, float | str]:
     return {
         "fold": fold,
         "held_out": ", ".join(sorted(subjects)),
-        "training_cases": len(model.shapes),
+        "training_cases": model.case_count,
         "tested_cases": len(part.values("nonzeros")),
         **{name: float(part.values(name).mean()) for name in names},
         **dictionary_sizes(model),
@@ -127,3 +132,97 @@ def _against_pca(results: Results) -> str:
         f"PCA with about {size:.0f} numbers is {mean:.2f} mm out on average, and {worst:.2f} mm at "
         "its worst point."
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    training: Cohort
+    tested: Cohort
+
+
+def subject_units(cohort: Cohort) -> Array:
+    """A number for each case that its subject's cases share, whatever order they came in."""
+    sources = [case.source for case in cohort.cases]
+    if len(sources) < 2:
+        raise SRDSError("One case cannot be both learned from and held out. Give two or more.")
+    by_subject = len(named_subjects(cohort)) != 1 or not all(s.subject for s in sources)
+    keys = [f"s{s.subject}" if s.subject and by_subject else f"c{s.name}" for s in sources]
+    return split_units(np.array(keys))
+
+
+def named_subjects(cohort: Cohort) -> set[str]:
+    return {case.source.subject for case in cohort.cases} - {""}
+
+
+def split_cohort(cohort: Cohort, folds: int, *, add_one: bool = False) -> list[Split]:
+    """Hold out each subject once. With `add_one`, its first case by name stays in training."""
+    check_folds(folds)
+    units = subject_units(cohort)
+    testable = np.ones(len(units), bool)
+    if add_one:
+        by_name = np.argsort([case.name for case in cohort.cases])
+        testable[by_name[np.unique(units[by_name], return_index=True)[1]]] = False
+    if not testable.any():
+        raise SRDSError(
+            Option("add_one", True),
+            " needs two or more subjects, with several cases of at least one. Give a "
+            "cohort table with a subject column.",
+        )
+    masks = [out & testable for out in deal_folds(units, folds)]
+    return [Split(_part(cohort, ~out), _part(cohort, out)) for out in masks if out.any()]
+
+
+def check_folds(folds: int | None) -> None:
+    if folds is not None and folds < 2:
+        raise SRDSError(Option("folds"), f" cannot be {folds}. Use 2 or more.")
+
+
+def describe_splits(cohort: Cohort, folds: int) -> str:
+    """Say what was held out, since the figures mean nothing without it."""
+    count, subjects = int(subject_units(cohort).max()) + 1, named_subjects(cohort)
+    how = "in turn" if folds >= count else f"in {folds} folds"
+    if not subjects:
+        return f"No subjects were named, so each case is its own: {count} were held out {how}."
+    if len(subjects) == 1 and all(case.source.subject for case in cohort.cases):
+        return (
+            f"The {count} cases are of one subject and were held out {how}, so the errors say "
+            "nothing of new subjects."
+        )
+    return f"The {count} subjects were held out {how}, each with all its cases."
+
+
+def errors_of(
+    surfaces: Sequence[Surface], truths: Sequence[SurfaceLocator], case: CohortCase
+) -> dict[str, float]:
+    """The errors of cases.csv, without their maps."""
+    errors = [two_way(*pair) for pair in zip(surfaces, truths, strict=True)]
+    return error_figures(errors, surfaces, case.fit.samples)
+
+
+def baseline_figures(
+    model: Model,
+    baseline: PrincipalBaseline,
+    case: CohortCase,
+    truths: Sequence[SurfaceLocator],
+    size: int,
+) -> dict[str, float]:
+    """The `MEASURES` of PCA with at most `size` numbers, each with `pca_` in front."""
+    shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
+    nearest, used = baseline.reconstruct(shape, size)
+    figures = {"nonzeros": used, **errors_of(model.surfaces(nearest, pose), truths, case)}
+    return {f"pca_{name}": value for name, value in figures.items()}
+
+
+def dictionary_sizes(model: Model) -> dict[str, int]:
+    """J and I, in all and on each axis."""
+    counts = {"subspaces": model.dictionary.subspace_counts, "atoms": model.dictionary.atom_counts}
+    return {name: sum(axes) for name, axes in counts.items()} | {
+        f"{name}_{axis}": count
+        for name, axes in counts.items()
+        for axis, count in zip("xyz", axes, strict=True)
+    }
+
+
+def _part(cohort: Cohort, wanted: Array) -> Cohort:
+    names = {case.name for case in compress(cohort.cases, wanted)}
+    return cohort.where(lambda source: source.name in names)

@@ -9,8 +9,8 @@ from real_cases import abdomen, ct_kidneys, data_folder, heartbeat, hippocampi
 
 from SRDSLib import Case, Runner, Settings, simulate
 from SRDSLib.simulation.organs import kidney
-from SRDSLib.workflows.fit import fit_cohort
 from SRDSLib.workflows.sweep import sweep_cohort
+from SRDSLib.workflows.train import fit_cohort
 
 ALIGNMENTS = ("similarity", "rigid", "none")
 CODERS = {"delta": [Settings().delta], "nonzeros": [20]}

@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from real_cases import abdomen, ct_kidneys, data_folder, heartbeat, hippocampi
 
 import SRDSLib as srds
-from SRDSLib.workflows.evaluate import fit_to_model, measure_codes
-from SRDSLib.workflows.fit import fit_cohort
+from SRDSLib.workflows.evaluate import fit_to_model
+from SRDSLib.workflows.measure import measure_codes
+from SRDSLib.workflows.pipeline import train_model
 from SRDSLib.workflows.sweep import sweep_cohort
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.train import fit_cohort
 
 VARIED = {"delta": [0.05, 0.02, 0.01, 0.005, 0.002, 0.0], "nonzeros": [3, 6, 12, 25, 50, 100, 150]}
 # A sparse entry is an index and a value. PCA keeps its first modes, so it needs no index.

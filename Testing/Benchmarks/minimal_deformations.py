@@ -15,8 +15,8 @@ from spoon import fitted, posed_spoons, shifted_spoons, similarity_shares
 
 from SRDSLib import Runner, Settings, mode_quality, shape_modes
 from SRDSLib.report.plots import Panel, line_plots
-from SRDSLib.workflows.fit import fit_cohort
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.pipeline import train_model
+from SRDSLib.workflows.train import fit_cohort
 
 MODELS = {"Similarity out": "similarity", "Left in": "none"}
 SAMPLES = (4, 6, 10, 20, 50, 200)

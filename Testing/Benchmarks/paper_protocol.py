@@ -9,9 +9,9 @@ from SRDSLib import Runner, Settings
 from SRDSLib.core.settings import SWEEP_VALUES
 from SRDSLib.core.surface import Surface
 from SRDSLib.workflows.evaluate import fit_to_model
-from SRDSLib.workflows.fit import fit_cohort
+from SRDSLib.workflows.pipeline import train_model
 from SRDSLib.workflows.sweep import sweep_cohort
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.train import fit_cohort
 
 # The paper's range of epsilon, and a tenth of it: on our scale the knee lies lower.
 EPSILONS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01)

@@ -12,9 +12,9 @@ from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.model.coders import Code, decode_surfaces, encode_shape, nonzeros_by_axis
 from SRDSLib.model.tolerance import encode_within
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.workflows.distances import keep_distances
-from SRDSLib.workflows.fitting import true_locators
-from SRDSLib.workflows.measuring import eof_percent
+from SRDSLib.workflows.cohort import true_locators
+from SRDSLib.workflows.measure import eof_percent
+from SRDSLib.workflows.results import keep_distances
 
 _LADDER_STEP = 1.2
 

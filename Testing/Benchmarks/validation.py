@@ -13,10 +13,9 @@ from real_cases import abdomen, data_folder, hippocampi
 
 from SRDSLib import Runner, Settings, evaluate, train
 from SRDSLib.report.study_pages import sweep_figure
-from SRDSLib.workflows.fit import fit_cohort
-from SRDSLib.workflows.held_out import split_cohort
 from SRDSLib.workflows.sweep import sweep_cohort
-from SRDSLib.workflows.validation import cross_validate_cohort
+from SRDSLib.workflows.train import fit_cohort
+from SRDSLib.workflows.validation import cross_validate_cohort, split_cohort
 
 FOLDS = 6
 

@@ -6,7 +6,7 @@ from real_cases import heartbeat
 from spoon import OPTIONS, fitted, posed_spoons, shifted_spoons, similarity_shares, spoon_case
 
 from SRDSLib import SRDSError, mode_quality, shape_modes, train
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.pipeline import train_model
 
 
 def modes_of(cohort, align="similarity"):

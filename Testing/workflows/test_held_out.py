@@ -6,9 +6,8 @@ from spoon import OPTIONS, fitted, posed_spoons, spoon, spoon_case
 
 from SRDSLib import Case, SRDSError, Surface, cross_validate, evaluate, sweep, train
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.workflows.held_out import split_cohort
 from SRDSLib.workflows.sweep import sweep_cohort
-from SRDSLib.workflows.validation import cross_validate_cohort
+from SRDSLib.workflows.validation import cross_validate_cohort, split_cohort
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def cohort(subjects):
 
 
 def names(part):
-    return {case.member.name for case in part.cases}
+    return {case.name for case in part.cases}
 
 
 def test_a_held_out_subject_does_not_shape_the_dictionary(cohort, subjects):

@@ -5,7 +5,7 @@ from spoon import OPTIONS, fitted, posed_spoons, spoon_case
 
 from SRDSLib import Case, Surface, evaluate, train
 from SRDSLib.statistics.novelty import Novelty
-from SRDSLib.workflows.train import train_model
+from SRDSLib.workflows.pipeline import train_model
 
 
 def is_flagged(case):
