@@ -6,7 +6,7 @@ from SRDSLib.recovery.pose import PosePrior
 from SRDSLib.recovery.posterior import Solution
 from SRDSLib.recovery.prior import ShapePrior
 from SRDSLib.recovery.uncertainty import Uncertainty
-from SRDSLib.statistics.novelty import Unlikeness
+from SRDSLib.statistics.novelty import NoveltyScore
 
 # Lengths are in units of the organ's radius.
 _LOOSE = 0.2
@@ -76,7 +76,7 @@ def doubts(
     return tuple(found)
 
 
-def strangeness(solution: Solution, unlike: Unlikeness, expected: PosePrior) -> tuple[str, ...]:
+def strangeness(solution: Solution, unlike: NoveltyScore, expected: PosePrior) -> tuple[str, ...]:
     """Why the points seem to be of another organ, or of the other side's; empty if they do not."""
     found = []
     if expected.is_unexpected(solution.pose.rotation):

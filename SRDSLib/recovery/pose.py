@@ -42,7 +42,7 @@ class PosePrior:
     @classmethod
     def of(cls, model: Model, size: float, process: ShapeProcess) -> "PosePrior":
         """About the mean pose: as the training cases lie, or else roughly there."""
-        mean = model.frame.pose
+        mean = model.alignment.pose
         other = 1.0 if model.settings.mirror else _OTHER_SIDE_ODDS
         spreads, chances = np.array(list(_STEADY_SPREADS.items())).T
         spreads = np.outer(spreads, [1] * POSE_PARAMETERS)

@@ -12,8 +12,8 @@ from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import at_degree, degree_of, real_harmonics
 from SRDSLib.model.model import Model
 from SRDSLib.registration.matching import MeshMatcher
-from SRDSLib.registration.procrustes import shape_size
-from SRDSLib.statistics.gaussian_process import ShapeProcess, joined_layers, learn_shape_process
+from SRDSLib.registration.procrustes import centroid_size
+from SRDSLib.statistics.gaussian_process import ShapeProcess, joined_layers
 
 _POINTS = 4002
 _PROBES = 1002
@@ -55,9 +55,7 @@ class ShapePrior:
 @lru_cache(maxsize=1)
 def shape_prior(model: Model) -> ShapePrior:
     """The prior of a model. It takes about half a second, so the last one is kept."""
-    atoms = learn_shape_process(
-        model.shapes, model.shapes, model.poses, model.subjects, model.frame.pose
-    )
+    atoms = model.recovery_prior
     directions = icosphere(_POINTS).points
     whole = joined_layers(at_degree(atoms.mean, min(model.degree, _DEGREE)), _POINTS)
     anatomy = np.concatenate([_is_anatomy(directions, sampling) for sampling in model.samplings])
@@ -82,7 +80,7 @@ def shape_prior(model: Model) -> ShapePrior:
         atoms=atoms,
         mesh=MeshMatcher.of(mesh),
         basis=basis[kept].astype(np.float32),
-        size=shape_size(atoms.mean),
+        size=centroid_size(atoms.mean),
         area=float(mesh.face_areas().sum()),
         probes=probes,
         shown=tuple(shown),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.harmonics.basis import place
@@ -19,10 +19,9 @@ from SRDSLib.io.points import read_points
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.recovery.fitting import Recovered, Recovery
-from SRDSLib.workflows.members import require_some
-from SRDSLib.workflows.remarks import crossing_warnings
+from SRDSLib.workflows.cases import find_sources, require_some
+from SRDSLib.workflows.checks import crossing_warnings
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.sources import find_sources
 
 UNCERTAINTY = "Uncertainty"
 
@@ -108,7 +107,7 @@ def _recover_case(recovery: Recovery, case: tuple[str, Points]) -> CaseResult:
     try:
         recovered = recovery.fit(points)
     except SRDSError as error:
-        raise SRDSError(f"{name}: {error}") from None
+        raise SRDSError(f"{name}: ", error.message) from None
     if not recovered.fits:
         raise SRDSError(f"{name}: {recovered.warnings[0]}")
     return replace(recovered_result(name, recovery.model, recovered), paths=paths)
@@ -133,6 +132,8 @@ def _read_surface(path: Path, model: Model) -> Surface:
         return read_mesh(path)
     source, *others = find_sources(path, model.settings)
     if others:
-        raise SRDSError(f"{path} holds {len(others) + 1} cases. Give --near one surface.")
+        raise SRDSError(
+            f"{path} holds {len(others) + 1} cases. Give ", Option("near"), " one surface."
+        )
     layers = extract_organ(source.read(model.settings), model.settings).closed
     return max(layers, key=Surface.volume)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.limits import MAX_DEFORMATIONS
 from SRDSLib.core.settings import DEFAULT_COUNT, Settings
 from SRDSLib.core.surface import Array, Surface, lengths
@@ -14,8 +14,8 @@ from SRDSLib.io.points import read_points
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.simulation.deformations import Deformation, Simulator
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
+from SRDSLib.workflows.cases import Input, find_sources
 from SRDSLib.workflows.results import CaseResult, Results
-from SRDSLib.workflows.sources import Input, find_sources
 
 Points = str | Path | Array
 
@@ -36,7 +36,9 @@ def simulate(
     `SimulationSettings`, and the `Settings` that say how to read the case.
     """
     if not 1 <= count <= MAX_DEFORMATIONS:
-        raise SRDSError(f"--count cannot be {count}. Use a number from 1 to {MAX_DEFORMATIONS}.")
+        raise SRDSError(
+            Option("count"), f" cannot be {count}. Use a number from 1 to {MAX_DEFORMATIONS}."
+        )
     runner = runner or Runner()
     physics = SimulationSettings(**{k: v for k, v in options.items() if k in SIMULATION_PARAMETERS})
     settings = Settings(**{k: v for k, v in options.items() if k not in SIMULATION_PARAMETERS})

@@ -22,9 +22,8 @@ from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.messages import in_panel_words
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.tools import tasks
-from SRDSLib.workflows.outcome import scale_top
 from SRDSLib.workflows.recover import UNCERTAINTY
-from SRDSLib.workflows.results import CaseResult
+from SRDSLib.workflows.results import CaseResult, scale_top
 
 _SURFACE, _NEXT = "recovered", "next point"
 _REPORT, _POINTS = "SRDS.Report", "SRDS.Points"  # kept on the surface, and so in a saved scene
