@@ -103,3 +103,13 @@ def test_labels_on_disk_and_a_drawn_segment_can_be_one_organ(scene, tmp_path):
     masks = [entry.source(settings).read(settings).layers["surface"] for entry in case_list.entries]
     assert case_list.parts == ("1", "2", "other", "kidney")
     assert [(mask.voxels.sum(), mask.voxel_to_world[0, 3]) for mask in masks] == [(48, 3)] * 3
+
+
+def test_a_name_is_matched_as_the_command_matches_it(scene):
+    segmentation(scene, "a", "liver", "Left kidney")
+    segmentation(scene, "b", "left_kidney", "Liver")
+    case_list = list_cases(scene, Selection(ticked=("LEFT KIDNEY",)))
+    assert (case_list.parts, case_list.ticked) == (("liver", "Left kidney"), ("Left kidney",))
+    masks = [e.source(Settings()).read(Settings()).layers["surface"] for e in case_list.entries]
+    lowest = [np.argwhere(m.voxels)[:, 2].min() + m.voxel_to_world[0, 3] for m in masks]
+    assert lowest == [4, 1]

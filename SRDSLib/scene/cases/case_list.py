@@ -1,5 +1,6 @@
 """The cases that a selection gives: the ticked segments of each, and its part in the split."""
 
+from SRDSLib.io.labels import name_key
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -158,17 +159,21 @@ class OrganParts:
     ):
         self._entries, self._selection = entries, selection
         self._offered: dict[str, dict[str, None]] = defaultdict(dict)
-        scanned, single = Counter[str](), True
+        scanned, spellings, single = Counter[str](), dict[str, str](), True
         for entry in entries:
             form, given = form_of(entry), inputs[entry.origins[0]]
             few = scanned[given.batch] < SCANNED and scanned.total() < _MOST_SCANNED
             if form != "volume" or few:
                 scanned[given.batch] += form == "volume"
                 labels = given.labels if entry.file else labels_of(entry.shapes[ONLY_LAYER].node)
-                self._offered[form] |= dict.fromkeys(labels)
+                # Spellings of one name are offered once, but two segments of one case stay two.
+                twins = len(set(map(name_key, labels))) < len(labels)
+                own = (n if twins else spellings.setdefault(name_key(n), n) for n in labels)
+                self._offered[form] |= dict.fromkeys(own)
                 single &= len(labels) < 2
         self.names = tuple({name: None for own in self._offered.values() for name in own})
-        self.ticked = tuple(name for name in self.names if name in (selection.ticked or ()))
+        ticked = {n if n in self.names else spellings.get(name_key(n)) for n in selection.ticked or ()}
+        self.ticked = tuple(name for name in self.names if name in ticked)
         if selection.ticked is None and single:
             self.ticked = self.names
         self.single = single
@@ -210,8 +215,8 @@ class OrganParts:
     def _separated(self, entry: SceneCase) -> list[SceneCase]:
         if entry.file:
             return [entry]
-        cases, present = [], labels_of(entry.shapes[ONLY_LAYER].node)
-        for part in (part for part in self.ticked if part in present):
+        cases, present = [], set(map(name_key, labels_of(entry.shapes[ONLY_LAYER].node)))
+        for part in (part for part in self.ticked if name_key(part) in present):
             sides = set(re.findall("[a-z]+", part.lower())) & {"left", "right"}
             cases.append(
                 replace(

@@ -14,8 +14,8 @@ from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface, swap_ras_lps
-from SRDSLib.io.labels import LabelMap
-from SRDSLib.io.volume import Volume, slab_size
+from SRDSLib.io.labels import LabelMap, choose_segments, name_key
+from SRDSLib.io.images import Segment, Volume, array_volume
 from SRDSLib.scene.jobs.tasks import labels_in
 from SRDSLib.scene.nodes import (
     from_corner,
@@ -97,13 +97,8 @@ def volume_of(node: Any) -> Volume:
     if image is None or image.GetPointData().GetScalars() is None:
         raise SRDSError("it has no voxels. Load or segment it again.")
     voxels, shape = vtk_to_numpy(image.GetPointData().GetScalars()), image.GetDimensions()[::-1]
-    size = slab_size(shape)
-
-    def slabs(_: int) -> Iterator[Array]:
-        return (voxels[start : start + size] for start in range(0, len(voxels), size))
-
     matrix = from_corner(matrix_from(node.GetIJKToRASMatrix), image.GetExtent())
-    return Volume(shape, matrix, 1, slabs, is_vector=voxels.ndim > 1)
+    return array_volume(voxels.reshape(*shape, *voxels.shape[1:]), matrix)
 
 
 def _age(data: Any) -> int:
@@ -129,13 +124,18 @@ def segment_names(node: Any) -> dict[str, str]:
 def read_segments(node: Any, labels: Sequence[str], strict: bool) -> Mask | Surface:
     """Their union. Unless `strict`, a name may be absent if no segment is then left out."""
     names = segment_names(node)
-    chosen = [i for i, name in names.items() if name in labels or not labels]
-    absent = [label for label in labels if label not in names.values()]
-    if not chosen or (absent and (strict or len(chosen) < len(names))):
+    # A segment in a scene is known only by its name, so no number may pick one.
+    segments = {Segment(0, name): identifier for identifier, name in names.items()}
+    try:
+        found, absent = choose_segments(list(segments), labels)
+    except SRDSError:
+        found, absent = [], []
+    if not found or (absent and strict):
         raise SRDSError(
-            f"it has no segment called {', '.join(absent) or 'anything'}. Its segments are "
-            f"{', '.join(names.values()) or 'none'}: give the organ one name in every case."
+            f"its segments are {', '.join(names.values()) or 'none'}, and the organ is "
+            f"{', '.join(labels) or 'not chosen'}. Choose it, and give it one name in every case."
         )
+    chosen = [segments[segment] for segment in found]
     segmentation = node.GetSegmentation()
     if segmentation.GetSourceRepresentationName() == LABEL_MAP:
         return _merged(node, chosen)
@@ -214,7 +214,7 @@ def kind_of(node: Any) -> str:
 def colour_of(node: Any, part: str) -> tuple[float, ...]:
     """The red, green and blue in which the views show a segment or label, if they do."""
     if node.IsA("vtkMRMLSegmentationNode"):
-        found = (i for i, name in segment_names(node).items() if name == part)
+        found = (i for i, name in segment_names(node).items() if name_key(name) == name_key(part))
         return next((node.GetSegmentation().GetSegment(i).GetColor() for i in found), ())
     display, rgba = node.IsA("vtkMRMLLabelMapVolumeNode") and node.GetDisplayNode(), [0.0] * 4
     table = display and display.GetColorNode()

@@ -1,5 +1,6 @@
 """What the scene offers as cases, and what the user chose of it."""
 
+from SRDSLib.io.labels import name_key
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -121,7 +122,7 @@ class Selection:
             for label in labels:
                 walls[label].append(name)
         ticked = settings.labels or tuple(walls)
-        if not ticked or (parts is not None and not set(ticked) <= set(parts)):
+        if not ticked or (parts is not None and not {*map(name_key, ticked)} <= {*map(name_key, parts)}):
             return self
         named = {label: ", ".join(names) for label, names in walls.items()}
         return replace(self, mode=WALLS if walls else ORGAN, ticked=ticked, walls=named)
@@ -129,8 +130,10 @@ class Selection:
     def layers(self, parts: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         """The parts that make up each wall."""
         layers = defaultdict(list)
+        spelled = {name_key(part): walls for part, walls in self.walls.items()}
         for part in parts:
-            names = [name.strip() for name in self.walls.get(part, "").split(",") if name.strip()]
+            walls = self.walls.get(part) or spelled.get(name_key(part), "")
+            names = [name.strip() for name in walls.split(",") if name.strip()]
             for name in names or [part]:
                 layers[name].append(part)
         return {name: tuple(members) for name, members in layers.items()}
