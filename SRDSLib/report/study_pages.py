@@ -10,11 +10,10 @@ from SRDSLib.report.maps import broadest_views, draw_surface
 from SRDSLib.report.page import heading, render_page
 from SRDSLib.report.plots import Panel, figure_source, image_source, line_plots
 from SRDSLib.report.templating import render
-from SRDSLib.workflows.held_out import MEASURES
 from SRDSLib.workflows.modes import ModeStudy
 from SRDSLib.workflows.results import CaseResult
 from SRDSLib.workflows.sweep import Sweep
-from SRDSLib.workflows.validation import Validation
+from SRDSLib.workflows.validation import MEASURES, Validation
 
 _PIXELS = 200
 _LISTED_MODES = 20

@@ -8,8 +8,7 @@ import numpy as np
 from SRDSLib.core.errors import Message, Option, worded
 from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.results import CaseResult
+from SRDSLib.workflows.results import CaseResult, Outcome
 from SRDSLib.workflows.summary import describe_dictionary, describe_statuses
 
 

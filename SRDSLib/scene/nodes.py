@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
-from vtkmodules.vtkFiltersCore import vtkTriangleFilter
-from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface, swap_ras_lps
@@ -121,15 +118,7 @@ def from_corner(ijk_to_ras: Array, extent: Sequence[int]) -> Array:
 
 
 def read_mesh(mesh: Any) -> Surface:
-    if mesh is not None and not isinstance(mesh, vtkPolyData):
-        skin = vtkGeometryFilter()
-        skin.SetInputData(mesh)
-        skin.Update()
-        mesh = skin.GetOutput()
-    if mesh is None or not mesh.GetNumberOfPolys() + mesh.GetNumberOfStrips():
+    surface = from_polydata(mesh) if mesh is not None and mesh.GetNumberOfCells() else None
+    if surface is None or not len(surface.faces):
         raise SRDSError("it has no surface. Give a model with triangles, or a segmentation.")
-    triangles = vtkTriangleFilter()
-    triangles.SetInputData(mesh)
-    triangles.Update()
-    surface = from_polydata(triangles.GetOutput())
     return Surface(swap_ras_lps(surface.points), surface.faces)

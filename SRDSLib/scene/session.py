@@ -31,9 +31,9 @@ from SRDSLib.scene.storage.state import (
     store_choices,
     stored_text,
 )
+from SRDSLib.workflows.cases import Source
+from SRDSLib.workflows.pipeline import Plan
 from SRDSLib.workflows.results import CaseResult
-from SRDSLib.workflows.sources import Source
-from SRDSLib.workflows.tuning import Plan
 
 
 class IdleWork(Protocol):

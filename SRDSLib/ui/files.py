@@ -65,7 +65,7 @@ class FilesSection:
             say(ui.savedLabel, "")
             ui.modelLabel.text = "There is no model yet. Press Apply to train one, or load one."
             if model:
-                size = f"{len(model.shapes)} cases at degree {model.degree}"
+                size = f"{model.case_count} cases at degree {model.degree}"
                 use = "A loaded model is in use, trained" if loaded else "The model was trained"
                 ui.modelLabel.text = f"{use} on {size}."
 

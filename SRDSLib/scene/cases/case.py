@@ -14,7 +14,7 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.case_file import CaseFile
 from SRDSLib.scene.cases.reading import ShapeNode
-from SRDSLib.workflows.sources import LoadedCase, Source
+from SRDSLib.workflows.cases import Source
 
 TRAIN, TEST, SKIP = "train", "test", "skip"
 
@@ -48,7 +48,7 @@ class SceneCase:
                 case = self._warped(case, settings)
         except SRDSError as error:
             return CaseFile(self.name, (), problem=error.message)
-        return LoadedCase(self.name, self.subject, self.group, self.side, case)
+        return case
 
     def stamp(self) -> object:
         """Quick to take, and different whenever the `source` may be."""
@@ -76,7 +76,7 @@ def fingerprint(source: Source) -> str:
     if isinstance(source, CaseFile):
         digest.update(repr((source.frame, source.problem, _file_states(source))).encode())
         return digest.hexdigest()[:32]
-    for layer in source.case.layers.values():
+    for layer in source.layers.values():
         if isinstance(layer, Mask):
             exact, placed = np.packbits(layer.voxels), layer.voxel_to_world
         else:

@@ -1,6 +1,5 @@
 """The cases that a selection gives: the ticked segments of each, and its part in the split."""
 
-from SRDSLib.io.labels import name_key
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.io.case_file import is_mesh
 from SRDSLib.io.discovery import CaseFile, find_cases
 from SRDSLib.io.files import CASE_SUFFIXES, case_name, numbered_apart, reading, suffix_of
+from SRDSLib.io.labels import name_key
 from SRDSLib.scene.cases.case import SKIP, TEST, TRAIN, SceneCase
 from SRDSLib.scene.cases.reading import ShapeNode, labels_of
 from SRDSLib.scene.cases.selection import CASES, ORGAN, WALLS, CaseInput, Selection, offers
@@ -172,7 +172,9 @@ class OrganParts:
                 self._offered[form] |= dict.fromkeys(own)
                 single &= len(labels) < 2
         self.names = tuple({name: None for own in self._offered.values() for name in own})
-        ticked = {n if n in self.names else spellings.get(name_key(n)) for n in selection.ticked or ()}
+        ticked = {
+            n if n in self.names else spellings.get(name_key(n)) for n in selection.ticked or ()
+        }
         self.ticked = tuple(name for name in self.names if name in ticked)
         if selection.ticked is None and single:
             self.ticked = self.names

@@ -1,6 +1,6 @@
 """Reading segments, label maps, models and markups as masks, surfaces and points, in the world."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,8 +14,8 @@ from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface, swap_ras_lps
-from SRDSLib.io.labels import LabelMap, choose_segments, name_key
 from SRDSLib.io.images import Segment, Volume, array_volume
+from SRDSLib.io.labels import LabelMap, choose_segments, name_key
 from SRDSLib.scene.jobs.tasks import labels_in
 from SRDSLib.scene.nodes import (
     from_corner,
@@ -131,9 +131,13 @@ def read_segments(node: Any, labels: Sequence[str], strict: bool) -> Mask | Surf
     except SRDSError:
         found, absent = [], []
     if not found or (absent and strict):
+        keys = set(map(name_key, names.values()))
+        lacking = ", ".join(label for label in labels if name_key(label) not in keys)
         raise SRDSError(
-            f"its segments are {', '.join(names.values()) or 'none'}, and the organ is "
-            f"{', '.join(labels) or 'not chosen'}. Choose it, and give it one name in every case."
+            f"it has no segment called {lacking}. "
+            * bool(lacking)
+            + f"Its segments are {', '.join(names.values()) or 'none'}: choose the organ, and give "
+            "it one name in every case."
         )
     chosen = [segments[segment] for segment in found]
     segmentation = node.GetSegmentation()

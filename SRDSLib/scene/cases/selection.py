@@ -1,6 +1,5 @@
 """What the scene offers as cases, and what the user chose of it."""
 
-from SRDSLib.io.labels import name_key
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from SRDSLib.core.settings import Settings
+from SRDSLib.io.labels import name_key
 from SRDSLib.scene.cases.reading import kind_of
 from SRDSLib.scene.nodes import OUTPUT, browser_of, folders_above
 
@@ -122,7 +122,9 @@ class Selection:
             for label in labels:
                 walls[label].append(name)
         ticked = settings.labels or tuple(walls)
-        if not ticked or (parts is not None and not {*map(name_key, ticked)} <= {*map(name_key, parts)}):
+        if not ticked or (
+            parts is not None and not {*map(name_key, ticked)} <= {*map(name_key, parts)}
+        ):
             return self
         named = {label: ", ".join(names) for label, names in walls.items()}
         return replace(self, mode=WALLS if walls else ORGAN, ticked=ticked, walls=named)

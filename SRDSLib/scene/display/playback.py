@@ -9,7 +9,7 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from SRDSLib.scene.cases.case import SceneCase
 from SRDSLib.scene.display.maps import shaded_polydata
 from SRDSLib.scene.nodes import OUTPUT, browser_of, output, outputs, remove
-from SRDSLib.workflows.outcome import Outcome
+from SRDSLib.workflows.results import Outcome
 
 _ROLE = "sequence/"
 

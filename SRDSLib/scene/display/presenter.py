@@ -27,8 +27,7 @@ from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.nodes import outputs
 from SRDSLib.scene.storage.state import SceneState, ViewChoice
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.results import ERROR, CaseResult
+from SRDSLib.workflows.results import ERROR, CaseResult, Outcome
 
 
 class Presenter:

@@ -8,10 +8,8 @@ from dataclasses import replace
 from SRDSLib.core.settings import Settings
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, Scheduler, call
-from SRDSLib.workflows.outcome import Outcome
-from SRDSLib.workflows.results import CaseResult
-from SRDSLib.workflows.tradeoff import trials
-from SRDSLib.workflows.tuning import needs_fitting
+from SRDSLib.workflows.pipeline import needs_fitting, trials
+from SRDSLib.workflows.results import CaseResult, Outcome
 
 _SETTLING = 0.25  # seconds that a slider must rest before the other cases are begun
 

@@ -62,7 +62,7 @@ def export(
     cases = [case for case in results.cases if case.surfaces]
     if "labels" in formats and not all(case.has_grid for case in cases):
         options["spacing"] = min(min(case.voxel_size or (_MESH_SPACING,)) for case in cases)
-    _write(session, "Exporting", done, tasks.export, results, folder, options, ())
+    _write(session, "Exporting", done, tasks.export, results, folder, options)
 
 
 def _chosen(session: Session, training: bool) -> Results:

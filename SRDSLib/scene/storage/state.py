@@ -9,7 +9,7 @@ from SRDSLib.model.model import Model
 from SRDSLib.scene.cases.selection import CaseInput, Selection
 from SRDSLib.scene.nodes import find_output, output, remove
 from SRDSLib.scene.storage.packing import unpack_model, unpack_outcome
-from SRDSLib.workflows.outcome import Outcome
+from SRDSLib.workflows.results import Outcome
 
 SCENE_VERSION = 1
 LOADED_MODEL, MODEL, RESULTS = "loaded model", "model", "results"

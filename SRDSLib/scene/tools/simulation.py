@@ -12,8 +12,7 @@ from SRDSLib.scene.display.views import look_at, show_input
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.tools import tasks
-from SRDSLib.workflows.outcome import scale_top
-from SRDSLib.workflows.results import Results
+from SRDSLib.workflows.results import Results, scale_top
 
 _SIMULATED = "SRDS.Simulated"
 

@@ -14,12 +14,12 @@ from SRDSLib.recovery.fitting import Recovered, Recovery
 from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.jobs.tasks import stages
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
+from SRDSLib.workflows.cases import Source
 from SRDSLib.workflows.modes import ModeStudy, modes
 from SRDSLib.workflows.recover import recovered_result
 from SRDSLib.workflows.results import CaseResult, Results
 from SRDSLib.workflows.search import search_codes
 from SRDSLib.workflows.simulate import simulate
-from SRDSLib.workflows.sources import Source
 from SRDSLib.workflows.summary import describe_groups
 from SRDSLib.workflows.sweep import Sweep, sweep_cohort
 from SRDSLib.workflows.validation import Validation, cross_validate_cohort
@@ -66,7 +66,7 @@ def sweep(workspace: Workspace, settings: Settings, training: set[str], paramete
     """On the test cases, or in folds if there are none."""
     _, cohort = stages(workspace, settings)
     test = None
-    if any(case.member.name not in training for case in cohort.cases):
+    if any(case.name not in training for case in cohort.cases):
         test = cohort.where(lambda source: source.name not in training)
     with workspace.runner() as runner:
         trained = cohort.where(lambda source: source.name in training)

@@ -25,7 +25,7 @@ def _export(user: User) -> None:
     user.press(ui.saveModelButton, answer=folder / "blobs.srds")
     user.press(ui.codesButton, answer=folder / "codes.npz")
     model = load_model(folder / "blobs.srds")
-    test.assertEqual(len(model.shapes), 6)
+    test.assertEqual(model.case_count, 6)
     test.assertEqual(list(load_codes(folder / "codes.npz", model)), ["blob 3", "blob 7"])
 
     for row in range(ui.formatsBox.count):

@@ -7,7 +7,6 @@ import ctk
 import qt
 
 from SRDSLib.core.settings import DEFAULT_MODES, PARAMETERS, SWEEP_VALUES
-from SRDSLib.model.modes import ShapeModes
 from SRDSLib.report.saving import save_modes, save_sweep, save_validation
 from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, draw_layers
 from SRDSLib.scene.display.views import look_at, show_labels
@@ -19,7 +18,7 @@ from SRDSLib.ui.tools.tool import RunTool, Tool
 from SRDSLib.ui.widgets import Chart, cell, fill, node_box, quietly, say, tip
 from SRDSLib.workflows.minimal import summarise_minimal
 from SRDSLib.workflows.modes import ModeStudy, mode_case
-from SRDSLib.workflows.outcome import scale_top
+from SRDSLib.workflows.results import scale_top
 from SRDSLib.workflows.summary import summarise
 from SRDSLib.workflows.sweep import Sweep
 from SRDSLib.workflows.validation import Validation
@@ -28,11 +27,12 @@ _ROLE = "modes"
 FARTHEST = 3.0  # standard deviations
 
 
-def draw_modes(scene: Any, found: ShapeModes, weights: Sequence[float]) -> None:
+def draw_modes(scene: Any, study: ModeStudy, weights: Sequence[float]) -> None:
     """The shape at so many standard deviations, coloured by how far it is from the mean."""
+    found = study.modes
     case = mode_case(found, "", tuple(weights))
     clear_stage(scene, _ROLE)
-    layers = found.model.layer_names
+    layers = study.meshes.layer_names
     nodes = draw_layers(scene, _ROLE, "SRDS modes", layers, case.surfaces, case.point_arrays)
     limit = scale_top(2 * FARTHEST * found.deviations[0])
     colour(nodes, ColourScale("Displacement", "From the\nmean (mm)", limit), outline=False)
@@ -88,7 +88,7 @@ class ModesTool(Tool):
     def _draw(self) -> None:
         if self._study:
             weights = [slider.value for slider in self.sliders][: len(self._study.modes.modes)]
-            draw_modes(self.session.scene, self._study.modes, weights)
+            draw_modes(self.session.scene, self._study, weights)
 
 
 _EXPORT = "Write the table, and the report if its packages are installed."
