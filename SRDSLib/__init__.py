@@ -23,6 +23,7 @@ __all__ = [  # noqa: F405
     "Runner",
     "SRDSError",
     "Settings",
+    "ShapeTransformer",
     "Similarity",
     "Surface",
     "__version__",
@@ -37,6 +38,7 @@ __all__ = [  # noqa: F405
     "minimal_deformation",
     "mode_quality",
     "modes",
+    "read_mesh",
     "recover",
     "save_codes",
     "save_findings",
@@ -51,6 +53,7 @@ __all__ = [  # noqa: F405
     "simulate",
     "summarise",
     "sweep",
+    "to_polydata",
     "train",
     "umeyama",
 ]

@@ -7,14 +7,14 @@ from SRDSLib.core.settings import Settings as Settings
 from SRDSLib.core.similarity import Similarity as Similarity
 from SRDSLib.core.similarity import umeyama as umeyama
 from SRDSLib.core.surface import Surface as Surface
+from SRDSLib.geometry.polydata import to_polydata as to_polydata
+from SRDSLib.io.meshes import read_mesh as read_mesh
 from SRDSLib.io.model_file import load_codes as load_codes
 from SRDSLib.io.model_file import load_model as load_model
 from SRDSLib.io.model_file import save_codes as save_codes
 from SRDSLib.io.model_file import save_model as save_model
 from SRDSLib.model.coders import Code as Code
 from SRDSLib.model.model import Model as Model
-from SRDSLib.model.modes import mode_quality as mode_quality
-from SRDSLib.model.modes import shape_modes as shape_modes
 from SRDSLib.parallel.runner import Runner as Runner
 from SRDSLib.recovery.fitting import Recovered as Recovered
 from SRDSLib.recovery.fitting import Recovery as Recovery
@@ -27,7 +27,9 @@ from SRDSLib.workflows.evaluate import decode as decode
 from SRDSLib.workflows.evaluate import evaluate as evaluate
 from SRDSLib.workflows.minimal import minimal as minimal
 from SRDSLib.workflows.minimal import save_minimal as save_minimal
+from SRDSLib.workflows.modes import mode_quality as mode_quality
 from SRDSLib.workflows.modes import modes as modes
+from SRDSLib.workflows.modes import shape_modes as shape_modes
 from SRDSLib.workflows.recover import recover as recover
 from SRDSLib.workflows.results import CaseResult as CaseResult
 from SRDSLib.workflows.results import Results as Results
@@ -39,4 +41,5 @@ from SRDSLib.workflows.summary import summarise as summarise
 from SRDSLib.workflows.sweep import sweep as sweep
 from SRDSLib.workflows.train import fit as fit
 from SRDSLib.workflows.train import train as train
+from SRDSLib.workflows.transformer import ShapeTransformer as ShapeTransformer
 from SRDSLib.workflows.validation import cross_validate as cross_validate

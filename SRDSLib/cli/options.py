@@ -125,10 +125,11 @@ def given_settings(
 
 
 def _parsing(name: str, parameter: Parameter) -> dict[str, Any]:
-    if name == "labels":
-        return {"action": "extend", "type": lambda text: text.split(","), "metavar": "1,2"}
     if name == "layers":
         return {"action": "append", "type": _layer, "metavar": "NAME=LABELS"}
+    if parameter.kind is tuple:
+        example = "1,2" if name == "labels" else "A,B"
+        return {"action": "extend", "type": lambda text: text.split(","), "metavar": example}
     if parameter.kind is bool:
         return {"action": "store_true"}
     if parameter.kind is str:

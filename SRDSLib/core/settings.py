@@ -195,6 +195,21 @@ class Settings:
         "atoms",
         (1, 2000),
     )
+    adjust: tuple[str, ...] = setting(
+        (),
+        "Adjust for",
+        "Columns of the cohort table, such as age,sex, that `deviation` allows for.",
+        "train",
+        tuple,
+    )
+    keep_cases: bool = setting(
+        False,
+        "Keep the training shapes",
+        "Keep the training shapes in the model, which 'repursuit' and retuning after a load need. "
+        "Share such a model only where you could share them.",
+        "train",
+        bool,
+    )
     delta: float = setting(
         0.005,
         "Delta",
@@ -236,8 +251,9 @@ class Settings:
     def __post_init__(self) -> None:
         # Lists and integer labels arrive from JSON and from scripts.
         layers = self.layers.items() if isinstance(self.layers, Mapping) else self.layers
-        object.__setattr__(self, "labels", _as_labels(self.labels))
-        object.__setattr__(self, "layers", tuple((str(n), _as_labels(v)) for n, v in layers))
+        object.__setattr__(self, "labels", _as_texts(self.labels))
+        object.__setattr__(self, "adjust", _as_texts(self.adjust))
+        object.__setattr__(self, "layers", tuple((str(n), _as_texts(v)) for n, v in layers))
         check_ranges(self)
         self._check_together()
 
@@ -362,6 +378,8 @@ class SettingKeywords(CodingKeywords, total=False):
     epsilon: float
     eta: float
     max_atoms: int
+    adjust: str | Iterable[str]
+    keep_cases: bool
 
 
 def default_points(degree: int) -> int:
@@ -375,7 +393,7 @@ def _frequencies_around(points: int) -> tuple[int, int]:
     return math.floor(frequency), math.ceil(frequency)
 
 
-def _as_labels(labels: Any) -> tuple[str, ...]:
+def _as_texts(labels: Any) -> tuple[str, ...]:
     if isinstance(labels, str):
         labels = labels.split(",")
     elif not hasattr(labels, "__iter__"):

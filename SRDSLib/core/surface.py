@@ -16,6 +16,9 @@ class Surface:
     points: Array
     faces: Array
 
+    def __repr__(self) -> str:
+        return f"<Surface of {len(self.points)} points and {len(self.faces)} faces>"
+
     def corners(self) -> list[Array]:
         """The faces' first, second and third corners, each (3, m): a row for each of x, y and z."""
         by_axis = np.ascontiguousarray(self.points.T)

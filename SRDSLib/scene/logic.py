@@ -1,13 +1,13 @@
 """Each step of SRDS on the nodes of a scene, for scripts. It needs no Qt."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from SRDSLib.core.case import ONLY_LAYER
 from SRDSLib.core.errors import Message, SRDSError
-from SRDSLib.core.settings import Settings
+from SRDSLib.core.settings import CodingKeywords, ReadingKeywords, SettingKeywords, Settings
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import TwoWay, two_way
 from SRDSLib.geometry.organ import Organ, extract_organ
@@ -39,12 +39,14 @@ class SRDSLogic:
         self.scene = scene
         self.session = Session(scene)
 
-    def extract(self, node: Any, **options: Any) -> list[Any]:
+    def extract(self, node: Any, **options: Unpack[ReadingKeywords]) -> list[Any]:
         """A case's own surfaces."""
-        organ = self._organ(node, Settings(**options))
+        organ = self._organ(node, Settings.of(options))
         return self._models(f"{node.GetName()} surface", organ.layer_names, organ.surfaces)
 
-    def resample(self, nodes: Sequence[Any], **options: Any) -> dict[str, list[Any]]:
+    def resample(
+        self, nodes: Sequence[Any], **options: Unpack[SettingKeywords]
+    ) -> dict[str, list[Any]]:
         """For each case, points of its surfaces that correspond from case to case."""
         cohort, found = self._correspond(nodes, options), {}
         for case in cohort.cases:
@@ -54,14 +56,16 @@ class SRDSLogic:
             found[name] = self._models(f"{name} resampled", cohort.layer_names, surfaces)
         return found
 
-    def decompose(self, nodes: Sequence[Any], **options: Any) -> dict[str, Array]:
+    def decompose(
+        self, nodes: Sequence[Any], **options: Unpack[SettingKeywords]
+    ) -> dict[str, Array]:
         """For each case, its harmonic coefficients (layers, harmonics, 3) in LPS millimetres."""
         return {c.name: c.fit.coefficients for c in self._correspond(nodes, options).cases}
 
-    def train(self, nodes: Sequence[Any], **options: Any) -> Model:
+    def train(self, nodes: Sequence[Any], **options: Unpack[SettingKeywords]) -> Model:
         return train_model(self._correspond(nodes, options))
 
-    def encode(self, model: Model, node: Any, **options: Any) -> Code:
+    def encode(self, model: Model, node: Any, **options: Unpack[CodingKeywords]) -> Code:
         """`options` change the model's settings for reading and coding."""
         source = self._only(node, settings_for(model, options))
         return evaluate(model, source, **options).codes[source.name]
@@ -69,11 +73,13 @@ class SRDSLogic:
     def reconstruct(self, model: Model, code: Code, name: str = "Reconstruction") -> list[Any]:
         return self._models(name, model.layer_names, decode_surfaces(model, code))
 
-    def error_map(self, models: Sequence[Any], original: Any, **options: Any) -> list[TwoWay]:
+    def error_map(
+        self, models: Sequence[Any], original: Any, **options: Unpack[ReadingKeywords]
+    ) -> list[TwoWay]:
         """Colour each layer's model by its distance from the original's surface, both ways."""
         shown = [self._organ(node, Settings()) for node in models]
         keeps_holes = any(organ.surfaces[0] is not organ.closed[0] for organ in shown)
-        truths = true_surfaces(self._organ(original, Settings(**options)), keeps_holes=keeps_holes)
+        truths = true_surfaces(self._organ(original, Settings.of(options)), keeps_holes=keeps_holes)
         if len(truths) != len(models):
             raise SRDSError(
                 f"{original.GetName()} has {len(truths)} layers. Give a model for each."
@@ -91,7 +97,7 @@ class SRDSLogic:
 
     def run(self, training: Sequence[Any], testing: Sequence[Any] = (), **options: Any) -> Outcome:
         """The whole job, as Apply does it; its results replace the last run's in the scene."""
-        session, settings = self.session, Settings(**options)
+        session, settings = self.session, Settings.of(options)
         selection = self._selection([*training, *testing], settings)
         marks = {
             entry.name: {"role": TRAIN if entry.origins[0] < len(training) else TEST}
@@ -144,8 +150,8 @@ class SRDSLogic:
     def _organ(self, node: Any, settings: Settings) -> Organ:
         return extract_organ(self._only(node, settings).read(settings), settings)
 
-    def _correspond(self, nodes: Sequence[Any], options: dict[str, Any]) -> Cohort:
-        settings = Settings(**options)
+    def _correspond(self, nodes: Sequence[Any], options: Mapping[str, Any]) -> Cohort:
+        settings = Settings.of(options)
         cohort = fit_cohort(self._sources(nodes, settings), settings, Runner())
         if cohort.failures:
             raise SRDSError(Message("\n").join(cohort.failures.values()))

@@ -5,38 +5,92 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.fit import Fit
 from SRDSLib.geometry.organ import Organ, extract_organ
+from SRDSLib.geometry.topology import genus
+from SRDSLib.io.case_file import case_from, is_shape
 from SRDSLib.io.discovery import CaseFile, find_cases
+from SRDSLib.io.files import numbered_apart
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.workflows.results import Distances
 
+
+class SimpleITKImage(Protocol):
+    def GetPixelID(self) -> Any: ...
+
+
+class PolyData(Protocol):
+    def GetPolys(self) -> Any: ...
+
+
 Source = Case | CaseFile
-Input = str | Path | Source
-Inputs = Input | Iterable[Input]
+Input = str | Path | Source | Surface | Mask | SimpleITKImage | PolyData
+Inputs = Input | Iterable[Input] | Mapping[str, Input]
 
 
 def find_sources(inputs: Inputs, settings: Settings) -> list[Source]:
-    """The cases in files, folders and cohort tables, by name; then the others, as given."""
-    given = (
-        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
-    )
-    paths = [item for item in given if isinstance(item, str | Path)]
-    sources: list[Source] = [*find_cases(paths, settings)] if paths else []
-    sources += [item for item in given if not isinstance(item, str | Path)]
+    """A mapping's cases as given. Otherwise those in files, by name, and then the others."""
+    if isinstance(inputs, Mapping):
+        sources = [_named(str(name), item, settings) for name, item in inputs.items()]
+    else:
+        given = _listed(inputs)
+        paths = [item for item in given if isinstance(item, str | Path)]
+        sources = [*find_cases(paths, settings)] if paths else []
+        for number, item in enumerate(given):
+            sources += [] if isinstance(item, str | Path) else _sources_of(item, number, settings)
     if not sources:
         raise SRDSError("There are no cases. Give a file, a folder or a cohort table.")
     name, count = Counter(source.name for source in sources).most_common(1)[0]
     if count > 1:
         raise SRDSError(f"{count} cases are called {name!r}. Give each its own name.")
     return sources
+
+
+def sources_in_order(inputs: Inputs, settings: Settings) -> list[Source]:
+    """Each input's cases in turn, repeats included, for results that are rows without names."""
+    if isinstance(inputs, Mapping):
+        return find_sources(inputs, settings)
+    found = [s for n, item in enumerate(_listed(inputs)) for s in _sources_of(item, n, settings)]
+    names = [source.name for source in found]
+    names = names if len(set(names)) == len(names) else numbered_apart(names)
+    return find_sources(dict(zip(names, found, strict=True)), settings)
+
+
+def _listed(inputs: Any) -> list[Any]:
+    several = isinstance(inputs, Iterable) and not isinstance(inputs, str) and not is_shape(inputs)
+    return list(inputs) if several else [inputs]
+
+
+def _named(name: str, item: Input, settings: Settings) -> Source:
+    source, *others = _sources_of(item, name, settings)
+    if others:
+        raise SRDSError(f"{item} holds {len(others) + 1} cases. Give the name {name!r} to one.")
+    return replace(source, name=name)
+
+
+def _sources_of(item: object, name: str | int, settings: Settings) -> Sequence[Source]:
+    name = f"case_{name:03}" if isinstance(name, int) else name
+    if isinstance(item, str | Path):
+        return find_cases([item], settings)
+    if isinstance(item, Source):
+        return [item]
+    if not is_shape(item):
+        raise SRDSError(
+            f"{name} is of the type {type(item).__name__}. Give a path, a SimpleITK image, a "
+            "vtkPolyData, a Surface, a Case, or for an array, Mask(voxels, voxel_to_world)."
+        )
+    try:
+        return [case_from(name, item, settings)]
+    except SRDSError as error:  # like a bad file, it costs only itself
+        return [CaseFile(name, (), problem=error.message)]
 
 
 _KEPT_VERTICES = 1_500_000  # about 110 MB of surfaces; the rest are read again when needed
@@ -160,7 +214,7 @@ def _read(settings: Settings, source: Source) -> CohortCase:
 
 
 def _genus_notes(organ: Organ) -> list[str]:
-    handles = sum(1 - int(s.euler_number() // 2) for s in organ.closed)
+    handles = sum(genus(surface) for surface in organ.closed)
     return [f"It has {handles} tunnel{'s' * (handles > 1)}, which the surface spans."] * (
         handles > 0
     )

@@ -5,14 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from SRDSLib.core.errors import Option, SRDSError
-from SRDSLib.core.settings import PARAMETERS, CodingKeywords, Settings
+import numpy as np
+
+from SRDSLib.core.errors import Message, Option, SRDSError
+from SRDSLib.core.settings import PARAMETERS, CodingKeywords, ReadingKeywords, Settings
+from SRDSLib.core.surface import Array
 from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model, load_codes
 from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, require_own_codes
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
-from SRDSLib.workflows.cases import Inputs, find_sources
+from SRDSLib.workflows.cases import Inputs, find_sources, sources_in_order
 from SRDSLib.workflows.checks import crossing_warnings
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.measure import measure_codes
@@ -33,10 +36,43 @@ def evaluate(
 ) -> Results:
     """Code each case, and measure the decoded surfaces against the case's own.
 
-    `options` change the model's settings for reading and coding. The result's `codes` can be saved.
+    Args:
+        model: A model, or its file.
+        inputs, runner: As for `fit`.
+        options: Changes to the model's settings for reading and coding.
+
+    Returns:
+        Each case's decoded surfaces and their errors in mm, with the `codes`.
     """
     model, runner = as_model(model), runner or Runner()
     return measure_codes(model, fit_to_model(model, inputs, runner, options), runner)
+
+
+def encode(model: Model, inputs: Inputs, **options: Unpack[CodingKeywords]) -> dict[str, Code]:
+    """Each case's code by its name, in the order given. A case that fails raises `SRDSError`."""
+    results = evaluate(model, sources_in_order(inputs, settings_for(model, options)), **options)
+    _require_all({case.name: case.note for case in results.cases if case.status == "failed"})
+    return results.codes
+
+
+def scores(model: Model, inputs: Inputs, **options: Unpack[ReadingKeywords]) -> Array:
+    """PCA scores (cases, modes) in mm, in the order given. A case that fails raises `SRDSError`."""
+    sources = sources_in_order(inputs, settings_for(model, options))
+    return cohort_scores(model, fit_to_model(model, sources, Runner(), options))
+
+
+def cohort_scores(model: Model, cohort: Cohort) -> Array:
+    """The same for cases that are in correspondence with the model."""
+    _require_all(cohort.failures)
+    fits = [case.fit for case in cohort.cases]
+    shapes = [model.alignment.separate(fit.coefficients, mirrored=fit.mirrored)[0] for fit in fits]
+    return model.pca.scores(np.array(shapes))
+
+
+def _require_all(failures: Mapping[str, str]) -> None:
+    """A case that was passed over would leave the others' rows beside the wrong names."""
+    if failures:
+        raise SRDSError(Message("\n").join(failures.values()))
 
 
 def fit_to_model(
@@ -48,7 +84,15 @@ def fit_to_model(
 
 
 def decode(model: ModelInput, codes: Mapping[str, Code] | str | Path) -> Results:
-    """The surfaces of named codes, or of a codes file, each where its case lay."""
+    """Turn codes back into surfaces.
+
+    Args:
+        model: The model that made the codes, or its file.
+        codes: Codes by their cases' names, or a codes file.
+
+    Returns:
+        Each case's surfaces, where it lay (LPS mm).
+    """
     model = as_model(model)
     codes = codes if isinstance(codes, Mapping) else load_codes(codes, model)
     require_own_codes(model, codes)

@@ -1,6 +1,6 @@
 """Measuring each case's surfaces against its input's."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +12,9 @@ from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
 from SRDSLib.harmonics.basis import place
-from SRDSLib.model.coders import decode_shape, decode_surfaces, encode_shape, nonzeros_by_axis
+from SRDSLib.model.coders import code_figures, decode_shape, decode_surfaces
 from SRDSLib.model.model import Model
-from SRDSLib.model.tolerance import encode_within, is_within
+from SRDSLib.model.tolerance import encode_case, is_within
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.registration.procrustes import (
     Alignment,
@@ -35,16 +35,18 @@ def measure_fits(cohort: Cohort, runner: Runner) -> Results:
     """The errors of a cohort's harmonic surfaces."""
     coefficients = np.array([case.fit.coefficients for case in cohort.cases])
     mirrored = [case.fit.mirrored for case in cohort.cases]
-    frame = generalised_procrustes(coefficients, mirrored, "similarity")
+    alignment = generalised_procrustes(coefficients, mirrored, "similarity")
     measure = partial(fitted_result, cohort.template, cohort.settings)
-    peers = [frame.separate(c, mirrored=m)[0] for c, m in zip(coefficients, mirrored, strict=True)]
-    return gather_results("fit", cohort, measure, runner, frame, peers)
+    usual = np.median([_distance_from_mean(case, alignment) for case in cohort.cases])
+    return gather_results("fit", cohort, measure, runner, alignment, float(usual))
 
 
 def measure_codes(model: Model, cohort: Cohort, runner: Runner) -> Results:
     """Code cases that are already in correspondence with the model, under the cohort's settings."""
     measure = partial(coded_result, model, cohort.settings)
-    results = gather_results("evaluate", cohort, measure, runner, model.frame, model.shapes)
+    results = gather_results(
+        "evaluate", cohort, measure, runner, model.alignment, model.usual_distance
+    )
     return replace(results, model=model)
 
 
@@ -53,11 +55,12 @@ def gather_results(
     cohort: Cohort,
     measure: Callable[[CohortCase], CaseResult],
     runner: Runner,
-    frame: Alignment,
-    peers: Iterable[Array],
+    alignment: Alignment,
+    usual: float,
 ) -> Results:
-    """Measure every case, and compare its correspondence with that of the `peers`' shapes."""
-    usual = float(np.median([procrustes_distance(shape, frame.mean) for shape in peers]))
+    """Measure every case, and compare its Procrustes distance from the mean with the `usual`."""
+    if np.ndim(usual):  # until its caller has moved
+        usual = float(np.median([procrustes_distance(s, alignment.mean) for s in usual]))  # type: ignore
     failures, measured = dict(cohort.failures), {}
     for result, case in zip(
         runner.map("Measuring", measure, cohort.cases), cohort.cases, strict=True
@@ -65,7 +68,7 @@ def gather_results(
         if isinstance(result, Failure):
             failures[case.name] = result.message
         else:
-            measured[result.name] = _with_outlier(result, case, frame, usual)
+            measured[result.name] = _with_outlier(result, case, alignment, usual)
     require_some(list(measured), failures)
 
     degree = int(cohort.settings.degree)
@@ -79,20 +82,20 @@ def gather_results(
         ),
         method=cohort.template.method,
         mean_surfaces=layer_surfaces(
-            samplings, place(frame.mean, frame.pose), mirrored=frame.pose.mirrored
+            samplings, place(alignment.mean, alignment.pose), mirrored=alignment.pose.mirrored
         ),
         notes=cohort.notes,
     )
 
 
 def _with_outlier(
-    result: CaseResult, case: CohortCase, frame: Alignment, usual: float
+    result: CaseResult, case: CohortCase, alignment: Alignment, usual: float
 ) -> CaseResult:
     """A flipped or twisted correspondence leaves vertices far from their places on the mean."""
-    size = centroid_size(frame.mean)
+    size = centroid_size(alignment.mean)
     if usual < 1e-6 * size:
         return result
-    distance = procrustes_distance(case.fit.coefficients, frame.mean, mirrored=case.fit.mirrored)
+    distance = _distance_from_mean(case, alignment)
     result.figures["correspondence_outlier"] = distance / usual
     if distance < max(_OUTLIER_RATIO * usual, _OUTLIER_DISTANCE * size):
         return result
@@ -101,6 +104,10 @@ def _with_outlier(
         "check its segmentation and its correspondence."
     )
     return replace(result, warnings=(*result.warnings, warning))
+
+
+def _distance_from_mean(case: CohortCase, alignment: Alignment) -> float:
+    return procrustes_distance(case.fit.coefficients, alignment.mean, mirrored=case.fit.mirrored)
 
 
 def fitted_result(template: Template, settings: Settings, case: CohortCase) -> CaseResult:
@@ -118,27 +125,19 @@ def fitted_result(template: Template, settings: Settings, case: CohortCase) -> C
 
 def coded_result(model: Model, settings: Settings, case: CohortCase) -> CaseResult:
     """Encode, decode and measure."""
-    truths, tolerance = true_locators(case, settings), settings.tolerance
-    shape, pose = model.frame.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
-    if tolerance is not None and settings.chosen_coder == "ranked":
-        code, within = encode_within(model, shape, pose, truths, tolerance, settings.nonzeros)
-        surfaces = decode_surfaces(model, code)
-    else:
-        code = encode_shape(model, shape, pose, settings)
-        surfaces = decode_surfaces(model, code)
-        within = tolerance is None or is_within(surfaces, truths, tolerance)
-
-    code = replace(code, model=model.fingerprint, missed=not within)
+    truths = true_locators(case, settings)
+    shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
+    code = encode_case(model, shape, pose, truths, settings)
+    surfaces = decode_surfaces(model, code)
     distances = _distances(surfaces, truths)
     result = _measured(
-        model.template, settings, case, surfaces, distances, within=within, coded=True
+        model.template, settings, case, surfaces, distances, within=not code.missed, coded=True
     )
     harmonic = model.surfaces(shape, pose)
     unlikeness = model.novelty.judge(shape, pose.scale)
     result = replace(result, warnings=(*result.warnings, *unlikeness.warnings))
     result.figures.update(
-        {"nonzeros": code.nonzeros},
-        **{f"nonzeros_{a}": n for a, n in zip("xyz", nonzeros_by_axis(model, code), strict=False)},
+        code_figures(model, code),
         harmonic_eof_percent=eof_percent(harmonic, case.fit.samples),
         hausdorff_to_harmonic_mm=max(
             two_way(*pair).hausdorff for pair in zip(surfaces, harmonic, strict=True)

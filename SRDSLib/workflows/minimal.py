@@ -6,9 +6,13 @@ from typing import Unpack
 
 from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import ReadingKeywords, Settings
-from SRDSLib.io.itk_images import write_affine
 from SRDSLib.io.output import staged_folder
-from SRDSLib.io.volumes import read_displacement_field, read_mask, write_displacement_field
+from SRDSLib.io.volumes import (
+    read_displacement_field,
+    read_mask,
+    write_affine,
+    write_displacement_field,
+)
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.saving import write_rows
 

@@ -92,7 +92,7 @@ class Pipeline:
             self.runner.progress("Learning the dictionary", 1, 1)
             return model
 
-        needs = (cohort.cases, settings.align, groups)
+        needs = (cohort.cases, settings.align, settings.adjust, groups)
         model = self._stage("model", lambda: needs, learn)
         if model.settings != settings:
             model = model.retuned(settings)
@@ -156,7 +156,7 @@ def correspond_to_model(
     model: Model, sources: Sequence[Source], settings: Settings, runner: Runner
 ) -> Cohort:
     """Fit new cases to a model's template, by `map` where the model's own method cannot."""
-    size = centroid_size(model.frame.mean)
+    size = centroid_size(model.alignment.mean)
     extraction = read_cases(sources, settings, runner, layer_names=model.layer_names, size=size)
     cohort = fit_to_template(extraction, model.template, replace(settings, method="auto"), runner)
     return replace(cohort, settings=settings)
@@ -336,7 +336,7 @@ def trials(settings: Settings) -> list[Settings]:
 
 def try_code(model: Model, case: CohortCase, trial: Settings) -> tuple[int, float]:
     """The code's non-zeros, and its Hausdorff distance from the case's own surfaces in mm."""
-    shape, pose = model.frame.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
+    shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     code = encode_shape(model, shape, pose, trial)
     pairs = zip(decode_surfaces(model, code), true_locators(case, trial), strict=True)
     return code.nonzeros, float(np.max([two_way(*pair).hausdorff for pair in pairs]))

@@ -1,7 +1,9 @@
 """What a workflow gives back."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from pathlib import Path
 from typing import Literal, Self
 
@@ -17,6 +19,7 @@ from SRDSLib.model.model import Model
 
 Status = Literal["ok", "failed", "out-of-tolerance"]
 ERROR = "Error"
+_NOTEBOOK_ROWS = 30
 FIRST_COLUMNS = (
     "case",
     "status",
@@ -64,6 +67,10 @@ class CaseResult:
         """Whether it came from a label map file, whose grid can be read again."""
         return self.voxel_size is not None and bool(self.paths)
 
+    def __repr__(self) -> str:
+        error = f", largest error {self.hausdorff:.2f} mm" * ("hausdorff_mm" in self.figures)
+        return f"<CaseResult {self.name!r}: {self.status}{error}>"
+
     def row(self) -> dict[str, float | str]:
         return {"case": self.name, "status": self.status, "note": self.note, **self.figures}
 
@@ -98,6 +105,46 @@ class Results:
     def columns(self) -> list[str]:
         """The columns of cases.csv."""
         return list(dict.fromkeys([*FIRST_COLUMNS, *(k for c in self.cases for k in c.figures)]))
+
+    def table(self) -> list[dict[str, float | str | None]]:
+        """The rows of cases.csv, one for each of `cases`, as `pandas.DataFrame` takes them."""
+        columns = self.columns
+        return [dict.fromkeys(columns) | case.row() for case in self.cases]
+
+    def points(self) -> Array:
+        """(cases, vertices, 3) in LPS mm, in the order of `cases`, with the layers end to end.
+
+        Vertex i is the same place on every case. A case that failed has NaN.
+        """
+        found = {
+            number: np.concatenate([surface.points for surface in case.surfaces])
+            for number, case in enumerate(self.cases)
+            if case.surfaces
+        }
+        missing = np.full_like(next(iter(found.values())), np.nan)
+        return np.array([found.get(number, missing) for number in range(len(self.cases))])
+
+    def __repr__(self) -> str:
+        counts = Counter(case.status for case in self.cases)
+        lines = [f"{type(self).__name__} of {self.kind}: {len(self.cases)} cases"]
+        lines[0] += f" ({', '.join(f'{count} {status}' for status, count in counts.items())})"
+        if len(errors := self.values("hausdorff_mm")):
+            typical, worst = np.median(errors), errors.max()
+            lines.append(f"largest error: typically {typical:.2f} mm, at worst {worst:.2f} mm")
+        return "\n  ".join(lines + [repr(self.model)] * bool(self.model))
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        columns = [name for name in FIRST_COLUMNS if any(name in c.row() for c in self.cases)]
+        shown = self.cases[:_NOTEBOOK_ROWS]
+        rows = ["".join(f"<th>{name}</th>" for name in columns)]
+        for values in (case.row() for case in shown):
+            cells = (values.get(name, "") for name in columns)
+            texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+            rows.append("".join(f"<td>{escape(text)}</td>" for text in texts))
+        more = f"<p>The first {len(shown)}; <code>table()</code> has all.</p>"
+        table = f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        return f"<pre>{escape(repr(self))}</pre>{table}" + more * (len(shown) < len(self.cases))
 
     def worded(self, wording: Wording) -> Self:
         """The same results, with the settings in their messages named in one end's own words."""

@@ -1,7 +1,5 @@
 """Results in a few plain sentences, for the terminal, the report and the module."""
 
-from collections import Counter
-
 import numpy as np
 
 from SRDSLib.model.model import Model
@@ -38,14 +36,14 @@ def summarise(results: Results) -> list[str]:
 def describe_dictionary(model: Model) -> str:
     subspaces, atoms = model.dictionary.subspace_counts, model.dictionary.atom_counts
     return (
-        f"The dictionary, from {len(model.shapes)} cases, has J = {', '.join(map(str, subspaces))} "
+        f"The dictionary, from {model.case_count} cases, has J = {', '.join(map(str, subspaces))} "
         f"subspaces and I = {', '.join(map(str, atoms))} atoms on its three axes."
     )
 
 
 def describe_groups(model: Model) -> list[str]:
     """How well the groups given at training can be told apart; nothing if there were none."""
-    groups = Counter(group for group in sorted(model.groups) if group)
+    groups = model.group_sizes
     if not groups:
         return []
     sizes = ", ".join(f"{group} ({count})" for group, count in groups.items())

@@ -15,9 +15,9 @@ from SRDSLib.geometry.organ import Organ, extract_organ
 from SRDSLib.io.case_file import is_mesh
 from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.files import reading
+from SRDSLib.io.images import Volume
 from SRDSLib.io.labels import read_runs
 from SRDSLib.io.model_file import load_model, save_codes, save_model
-from SRDSLib.io.volume import Volume
 from SRDSLib.io.volumes import open_volume
 from SRDSLib.model.model import Model
 from SRDSLib.report.saving import save_results
