@@ -86,3 +86,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_architecture_names_files_that_exist():
+    page = next(page for page in PAGES if page.name == "architecture.md")
+    root, text = page.parents[1], page.read_text(encoding="utf-8")
+    for name in re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text):
+        assert (root / name).exists() or (root / "SRDSLib" / name).exists(), name
