@@ -107,8 +107,3 @@ def _centred(coefficients: Array) -> Array:
     centred = coefficients.copy()
     centred[:, 0] -= _centre(coefficients)
     return centred
-
-
-# Until their callers have moved.
-Frame, learn_frame, shape_size = Alignment, generalised_procrustes, centroid_size
-distance_after_similarity = procrustes_distance

@@ -126,6 +126,3 @@ def _usual_range(values: Array, count: int, usual: float, alarms: float) -> tupl
     if len(kept) * alarms >= 1:  # enough cases to show a longer tail than Student's
         reach = max(reach, np.quantile(kept, 1 - alarms, method="weibull") - kept.mean())
     return float(kept.mean()), float(reach)
-
-
-Unlikeness = NoveltyScore  # until its caller has moved

@@ -66,7 +66,7 @@ def test_folds_hold_each_case_out_once_whatever_the_order(rng):
 def test_cases_of_one_subject_are_held_out_singly_and_it_is_said(subjects):
     found = cross_validate(subjects[:4], **OPTIONS)
     assert len(found.folds) == 4 and "nothing of new subjects" in found.notes[0]
-    with pytest.raises(SRDSError, match="--add-one needs"):
+    with pytest.raises(SRDSError, match="add_one=True` needs"):
         cross_validate(subjects[:4], add_one=True, **OPTIONS)
     with pytest.raises(SRDSError, match="two or more"):
         cross_validate(subjects[:1], **OPTIONS)
@@ -97,9 +97,9 @@ def test_a_sweep_in_folds_agrees_with_cross_validation(cohort):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"vary": {"degree": [3]}}, "--vary cannot be"),
-        ({"vary": {"delta": [2]}}, "--delta cannot be"),
-        ({"folds": 1}, "--folds cannot be"),
+        ({"vary": {"degree": [3]}}, "`vary` cannot be"),
+        ({"vary": {"delta": [2]}}, "`delta` cannot be"),
+        ({"folds": 1}, "`folds` cannot be"),
         ({"folds": 3, "test": "anything"}, "Use one"),
     ],
 )
