@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import Settings
+from SRDSLib.core.settings import CodingKeywords, ReadingKeywords, Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
@@ -82,7 +81,7 @@ class Model:
     completed: CompletedDictionary
     cases: TrainingCases
 
-    def encode(self, inputs: Any, **settings: Any) -> dict[str, Code]:
+    def encode(self, inputs: Any, **settings: Unpack[CodingKeywords]) -> dict[str, Code]:
         """Describe new cases with a few numbers each.
 
         Args:
@@ -92,11 +91,9 @@ class Model:
         Returns:
             Each case's code by its name, in the order given. A case that fails raises `SRDSError`.
         """
-        from SRDSLib.workflows.evaluate import evaluate
+        from SRDSLib.workflows.evaluate import encode
 
-        results = evaluate(self, inputs, **settings)
-        _require_all({case.name: case.note for case in results.cases if case.status == "failed"})
-        return results.codes
+        return encode(self, inputs, **settings)
 
     @overload
     def decode(self, codes: Code) -> tuple[Surface, ...]: ...
@@ -116,7 +113,7 @@ class Model:
         require_own_codes(self, codes)
         return {name: decode_surfaces(self, code) for name, code in codes.items()}
 
-    def scores(self, inputs: Any, **settings: Any) -> Array:
+    def scores(self, inputs: Any, **settings: Unpack[ReadingKeywords]) -> Array:
         """Place new cases on the model's principal modes.
 
         Args:
@@ -127,11 +124,9 @@ class Model:
             (cases, modes) in mm, in the order given. Divide by `pca.deviations` for standard
             deviations. A case that fails raises `SRDSError`.
         """
-        from SRDSLib.workflows.modes import score_inputs
+        from SRDSLib.workflows.evaluate import scores
 
-        scores, failures = score_inputs(self, inputs, settings)
-        _require_all(failures)
-        return scores
+        return scores(self, inputs, **settings)
 
     def surfaces(self, shape: Array, pose: Similarity) -> tuple[Surface, ...]:
         """Each layer's surface, for aligned coefficients (layers, harmonics, 3) in this pose."""
@@ -234,12 +229,6 @@ class Model:
         if name in ("shapes", "poses", "groups", "subjects", "scales"):
             return getattr(self.cases, name)
         raise AttributeError(name)
-
-
-def _require_all(failures: Mapping[str, str]) -> None:
-    """A case that was passed over would leave the others' rows beside the wrong names."""
-    for name, cause in failures.items():
-        raise SRDSError(f"{name}: ", cause)
 
 
 def learn_model(

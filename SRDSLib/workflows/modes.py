@@ -1,20 +1,15 @@
-"""A model's PCA modes as meshes and a table, and new cases' scores on them."""
+"""A model's PCA modes as meshes and a table."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import DEFAULT_DEVIATIONS, DEFAULT_MODES
-from SRDSLib.core.surface import Array, lengths
+from SRDSLib.core.surface import lengths
 from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model
-from SRDSLib.model.model import Model
-from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.pca import ModeQuality, ShapeModes
-from SRDSLib.workflows.evaluate import fit_to_model
 from SRDSLib.workflows.results import CaseResult, Results
 
 MODES_TABLE = "modes.csv"
@@ -84,16 +79,6 @@ def mode_quality(modes: ShapeModes) -> ModeQuality:
     if modes.quality is None:
         raise SRDSError("These modes were not measured. Take them from shape_modes(model).")
     return modes.quality
-
-
-def score_inputs(
-    model: Model, inputs: Any, options: Mapping[str, Any]
-) -> tuple[Array, Mapping[str, str]]:
-    """New cases' scores (cases, modes) in mm, and why any failed."""
-    cohort = fit_to_model(model, inputs, Runner(), options)
-    fits = [case.fit for case in cohort.cases]
-    shapes = [model.alignment.separate(fit.coefficients, mirrored=fit.mirrored)[0] for fit in fits]
-    return model.pca.scores(np.array(shapes)), cohort.failures
 
 
 def modes(

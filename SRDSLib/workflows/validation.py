@@ -79,7 +79,7 @@ def cross_validate_cohort(
         model = train_model(split.training)
         measure = partial(_held_out_result, model, PrincipalBaseline(model.cases.shapes), fold)
         part = gather_results(
-            "evaluate", split.tested, measure, runner, model.alignment, model.cases.shapes
+            "evaluate", split.tested, measure, runner, model.alignment, model.usual_distance
         )
         cases |= {case.name: case for case in part.cases}
         rows.append(_fold_row(fold, model, part))

@@ -1,3 +1,0 @@
-"""An old name, until its caller has moved."""
-
-from SRDSLib.workflows.validation import MEASURES as MEASURES
