@@ -62,7 +62,6 @@ class Case:
 
     # With these a case in memory stands wherever a case on disk does.
     paths: ClassVar[tuple[()]] = ()
-    case = property(lambda self: self)  # until its caller has moved
 
     def read(self, settings: object) -> "Case":
         return self

@@ -399,6 +399,3 @@ def _as_texts(labels: Any) -> tuple[str, ...]:
     elif not hasattr(labels, "__iter__"):
         labels = [labels]
     return tuple(text for label in labels if (text := str(label).strip()))
-
-
-option_name = str  # until its caller has moved

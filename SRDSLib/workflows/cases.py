@@ -119,7 +119,6 @@ class CohortCase:
     kept: Organ | None
     fitted: Fit | None = None
     distances: tuple[Distances, ...] = ()
-    member = property(lambda self: self)  # until its callers have moved
 
     @property
     def name(self) -> str:

@@ -238,9 +238,3 @@ def _is_within(template: Template, settings: Settings, case: CohortCase) -> bool
     assert settings.tolerance is not None
     truths = true_locators(case, settings)
     return is_within(harmonic_surfaces(template, settings, case.fit), truths, settings.tolerance)
-
-
-def correspond_to_model(*arguments):  # moved to pipeline.py
-    from SRDSLib.workflows import pipeline
-
-    return pipeline.correspond_to_model(*arguments)

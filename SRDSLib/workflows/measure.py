@@ -59,8 +59,6 @@ def gather_results(
     usual: float,
 ) -> Results:
     """Measure every case, and compare its Procrustes distance from the mean with the `usual`."""
-    if np.ndim(usual):  # until its caller has moved
-        usual = float(np.median([procrustes_distance(s, alignment.mean) for s in usual]))  # type: ignore
     failures, measured = dict(cohort.failures), {}
     for result, case in zip(
         runner.map("Measuring", measure, cohort.cases), cohort.cases, strict=True

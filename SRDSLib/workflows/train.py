@@ -13,7 +13,7 @@ from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cases import Inputs, find_sources
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.measure import measure_fits
-from SRDSLib.workflows.pipeline import Pipeline, train_model  # noqa: F401
+from SRDSLib.workflows.pipeline import Pipeline
 from SRDSLib.workflows.results import Results
 
 Spheres = str | Path | Sequence[str | Path]

@@ -143,9 +143,9 @@ def coding(data, scratch):
     model = srds.train(deformed[:20]).model
     points = deformed[-1].layers["surface"].points
     coefficients = model.samplings[0].transform.analyse(points)[None]
-    shape, pose = model.frame.separate(coefficients)
+    shape, pose = model.alignment.separate(coefficients)
     preparing = best(
-        lambda: model.frame.separate(model.samplings[0].transform.analyse(points)[None]), 100
+        lambda: model.alignment.separate(model.samplings[0].transform.analyse(points)[None]), 100
     )
     print(f"A kidney of {len(points)} vertices: harmonics and pose {preparing * 1e3:.3f} ms")
     for coder in ("best", "repursuit", "ranked"):

@@ -52,7 +52,7 @@ def test_a_run_is_drawn_tuned_marked_stale_and_replaced(scene, logic, blobs):
     scene.AddNewNodeByClass("vtkMRMLModelNode", "empty")
     bad = scene.GetFirstNodeByName("empty")
     outcome = logic.run(blobs[:6], [*blobs[6:], bad], degree=DEGREE, delta=0)
-    assert len(outcome.results.model.shapes) == 6
+    assert outcome.results.model.case_count == 6
     assert outcome.case("empty").status == "failed"
     truth = SurfaceLocator(blob(int(session.view.case[-1])))
     distances = truth.closest(points_of(shown(scene))).distances
@@ -76,7 +76,7 @@ def test_a_run_is_drawn_tuned_marked_stale_and_replaced(scene, logic, blobs):
     logic.run(blobs[1:], degree=DEGREE)
     assert (outputs(scene, ""), session.stale) == (nodes, "")
     onlooker.check()
-    assert len(onlooker.model.shapes) == 7
+    assert onlooker.model.case_count == 7
 
 
 def test_a_sequence_in_gives_a_sequence_out(scene, logic):

@@ -93,7 +93,7 @@ def write_codes(_: Workspace, results: Results, path: Path) -> None:
     save_codes(results.codes, results.model, path)
 
 
-def export(_: Workspace, results: Results, folder: Path, options: dict[str, Any], *__: Any) -> None:
+def export(_: Workspace, results: Results, folder: Path, options: dict[str, Any]) -> None:
     save_results(results, folder, **options)
 
 
