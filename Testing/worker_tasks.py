@@ -1,7 +1,6 @@
 """Work that misbehaves, importable by worker processes."""
 
 import os
-import signal
 import sys
 import threading
 import time
@@ -19,7 +18,7 @@ def square_unless(item):
         item.touch()
     elif item != 5:
         return item * item
-    os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(9)
     return None
 
 
@@ -32,9 +31,16 @@ def die_while_answering(fatal):
         while seen < 3:
             seen += sys._current_frames()[worker].f_code.co_name == "_send"
             time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
 
     if not fatal:
         return "fine"
     threading.Thread(target=kill, daemon=True).start()
     return bytes(200_000_000)
+
+
+def busy_between(seconds):
+    """When it started and ended."""
+    start = time.time()
+    time.sleep(seconds)
+    return start, time.time()

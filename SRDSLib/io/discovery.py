@@ -1,8 +1,10 @@
 """From the files, folders and cohort tables that a user names to cases."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from SRDSLib.core.case import ONLY_LAYER
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.io.case_file import CaseFile, is_mesh
-from SRDSLib.io.dicom import dicom_refusal, is_dicom
+from SRDSLib.io.dicom import dicom_kind
 from SRDSLib.io.files import (
     CASE_SUFFIXES,
     MESH_SUFFIXES,
@@ -24,6 +26,7 @@ from SRDSLib.io.files import (
     safe_name,
     suffix_of,
 )
+from SRDSLib.io.output import MANIFEST
 from SRDSLib.io.tables import (
     Row,
     TextTable,
@@ -36,18 +39,22 @@ from SRDSLib.io.tables import (
 )
 from SRDSLib.io.volumes import open_volume
 
-__all__ = ["CaseFile", "find_cases", "safe_name"]
+__all__ = ["CaseFile", "find_cases", "find_point_files", "landmark_files", "passed_over"]
+
+_WILDCARD = re.compile(r"[*?]")
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar", ".mrb")
+_MOST_NAMED = 8
 
 
 def find_cases(inputs: Sequence[str | Path], settings: Settings) -> list[CaseFile]:
-    """The cases in some files, folders and cohort tables, sorted by name.
+    """The cases in some files, folders, wildcards and cohort tables, sorted by name.
 
     Only headers are read. A file that is missing or unreadable is a case whose `read` says so.
     """
     listed: list[CaseFile] = []
     loose: list[CaseFile] = []
     barren: list[CaseFile] = []
-    for path in sorted({_absolute(Path(name)) for name in inputs}):
+    for path in _expanded(inputs):
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             files, problem = _folder_files(path)
             loose += [CaseFile("", (file,)) for file in files]
@@ -72,6 +79,85 @@ def find_cases(inputs: Sequence[str | Path], settings: Settings) -> list[CaseFil
     return sorted(cases, key=lambda case: case.name)
 
 
+def passed_over(inputs: Sequence[str | Path], cases: Sequence[CaseFile]) -> list[str]:
+    """Warnings that name where the inputs hold patients who are not among their `cases`."""
+    used = {place for case in cases for path in case.paths for place in (path, *path.parents)}
+    inside, lacking = [], []
+    for path in _expanded(inputs):
+        with suppress(OSError):
+            inside += [p for p in _entries(path) if p not in used and _may_hold_cases(p)]
+    for pattern in (Path(name) for name in inputs if _is_pattern(Path(name))):
+        last = max((p for p in pattern.parents if _WILDCARD.search(p.name)), default=None)
+        folders = _matches(last) if last else []
+        lacking += [p for p in folders if p.is_dir() and p not in used and not _is_output(p)]
+    warnings = []
+    if inside:
+        warnings.append(
+            f"Skipped {_few(inside)}: SRDS does not look in subfolders or archives. To include "
+            'them, unpack them and name them, or use a wildcard such as "*/kidney.nii.gz".'
+        )
+    if lacking:
+        warnings.append(f"Skipped {_few(lacking)}: the wildcard matches no case there.")
+    return warnings
+
+
+def _few(paths: Sequence[Path]) -> str:
+    more = len(paths) - _MOST_NAMED
+    return ", ".join(map(str, paths[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
+
+
+def _may_hold_cases(path: Path) -> bool:
+    if not path.is_dir():
+        return path.name.lower().endswith(_ARCHIVES)
+    if _is_output(path):
+        return False
+    try:
+        # A link may lead round in a circle, so it counts without being followed further.
+        return any(p.is_symlink() or _is_case_file(p) or _may_hold_cases(p) for p in _entries(path))
+    except OSError:
+        return True
+
+
+def _is_output(folder: Path) -> bool:
+    return os.path.exists(folder / MANIFEST)  # noqa: PTH110 (Path.exists raises if access is denied)
+
+
+def _expanded(inputs: Sequence[str | Path]) -> list[Path]:
+    """Wildcards are expanded here, since the shells of Windows leave that to the program."""
+    paths = set()
+    for path in map(Path, inputs):
+        found = _matches(path) if _is_pattern(path) else [_absolute(path)]
+        if not found:
+            raise SRDSError(f"{path}: nothing matches this wildcard. Check the path.")
+        paths.update(found)
+    return sorted(paths)
+
+
+def _is_pattern(path: Path) -> bool:
+    return bool(_WILDCARD.search(str(path).removeprefix("\\\\?"))) and not os.path.lexists(path)
+
+
+def _matches(pattern: Path) -> list[Path]:
+    # Brackets are common in folders' names, so they stand for themselves.
+    names = glob.glob(str(pattern).replace("[", "[[]"), recursive=True)  # noqa: PTH207
+    return sorted(_absolute(Path(name)) for name in names)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a folder holds, but for hidden files and a spreadsheet's locks."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+
+
+def _is_case_file(path: Path) -> bool:
+    """DICOM files often have no extension, and the slices of a scan are not cases."""
+    if path.is_dir():
+        return False
+    with suppress(OSError):  # reading the case says why
+        if path.is_file() and (kind := dicom_kind(path)):
+            return kind != "other"
+    return looks_like_case(path)
+
+
 def _absolute(path: Path) -> Path:
     """A link keeps its own name, because a data store's files are often links to hashes."""
     return Path(os.path.realpath(path.parent), path.name) if ".." in path.parts else path.absolute()
@@ -80,19 +166,19 @@ def _absolute(path: Path) -> Path:
 def _folder_files(folder: Path) -> tuple[list[Path], str]:
     """The cases' files directly in a folder, and what is wrong with it if anything."""
     try:
-        entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
-        files = [p for p in entries if not p.is_dir()]
-        cases = [header_file(p) for p in files if looks_like_case(p)]
-        suspects = [p for p in cases if suffix_of(p) == ".dcm"] if cases else files[:20]
-        dicom = next((p for p in suspects if p.is_file() and is_dicom(p)), None)
-        if dicom:
-            return [p for p in cases if p not in suspects], f"{dicom}: {dicom_refusal(dicom)}"
+        entries = _entries(folder)
+        if cases := [header_file(path) for path in entries if _is_case_file(path)]:
+            return cases, ""
+        if any(path.is_file() and dicom_kind(path) for path in entries[:20]):
+            return [], f"{folder}: it holds DICOM, but no SEG or RTSTRUCT. Give the segmentation."
     except OSError as error:
         return [], f"{folder}: it cannot be read ({error.strerror}). Check its permissions."
-    if cases:
-        return cases, ""
-    inside = [p.name for p in entries if p not in files or suffix_of(p) == ".csv"]
-    cure = f"Name what is in it, such as {folder / inside[0]}." if inside else "Check the path."
+    inside = [p for p in entries if p.is_dir() or suffix_of(p) in (".csv", ".xlsx")]
+    cure = (
+        f"Name what is in it, such as {inside[0]}, or use a wildcard."
+        if inside
+        else "Check the path."
+    )
     return [], f"{folder}: the folder has no label maps or meshes directly in it. {cure}"
 
 
@@ -136,7 +222,7 @@ def _frame_count(path: Path) -> int:
     if is_mesh(path):
         return 1
     with reading(path):
-        return open_volume(path).frames
+        return 1 if dicom_kind(path) else open_volume(path).frames
 
 
 _SIDES = {"": "", "l": "left", "left": "left", "r": "right", "right": "right"}
@@ -259,7 +345,7 @@ _POINT_SUFFIXES = (".json", ".fcsv", ".particles", ".xyz", *TABLE_SUFFIXES, *MES
 
 def find_point_files(inputs: Sequence[Path]) -> dict[str, Path]:
     """Each file by its case's name, in order of name. No file is opened."""
-    paths = sorted({file.absolute() for path in inputs for file in _files(path)})
+    paths = sorted({file.absolute() for path in _expanded(inputs) for file in _files(path)})
     return dict(sorted(zip(numbered_apart(names_apart(paths)), paths, strict=True)))
 
 
@@ -267,7 +353,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     try:
-        entries = [p for p in path.iterdir() if not p.name.startswith((".", "~$"))]
+        entries = _entries(path)
     except OSError as error:
         raise SRDSError(
             f"{path}: it cannot be read ({error.strerror}). Check its permissions."

@@ -4,17 +4,29 @@ A manifest lists what SRDS wrote, with checksums. A new run replaces exactly tho
 are unchanged, and only once all of its own are written.
 """
 
+import errno
 import json
 import os
 import shutil
-import tempfile
+import sys
+import threading
+import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO, TypeVar
 
 from SRDSLib.core.errors import SRDSError
+
+MANIFEST = ".srds-files.json"
+_LOCK = ".srds-lock"
+_UNFINISHED = ".srds-writing-"
+
+Value = TypeVar("Value")
+_held: set[tuple[Path, int]] = set()  # the folders that this process has locked, by thread
 
 
 @contextmanager
@@ -23,29 +35,49 @@ def writing(destination: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        refused = isinstance(error, PermissionError)
+        cure = "Close it if another program has it open" if refused else "Free some space"
         raise SRDSError(
             f"{destination} could not be written: {error.strerror or error}. Earlier files are "
-            "unchanged. Free some space, or choose another place."
+            f"unchanged. {cure}, or choose another place."
         ) from error
+
+
+def patiently(action: Callable[[], Value]) -> Value:
+    """On Windows a virus scanner holds each new file for a moment, and others are refused it."""
+    for pause in (0.01, 0.05, 0.2, 0.5, 1) * (sys.platform == "win32"):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
+
+
+def check_not_open(path: Path) -> None:
+    """Refuse a file that Windows would not let us replace, as when a spreadsheet shows it."""
+    if sys.platform == "win32" and path.is_file():
+        try:
+            patiently(lambda: path.rename(path))
+        except PermissionError:
+            raise SRDSError(f"{path} is open in another program. Close it there.") from None
 
 
 @contextmanager
 def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
     """Give a temporary path with the same ending, and rename it to `path` on success."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name[-60:]}")
+    prefix = f"{_UNFINISHED}{zlib.crc32(os.fsencode(path.name)):08x}-"
+    temporary = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}{''.join(path.suffixes)[-20:]}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        for stale in path.parent.glob(f"{prefix}*") if sync else ():  # from a run that was killed
+            stale.unlink(missing_ok=True)
         try:
             yield temporary
             if sync:
                 with temporary.open("rb+") as written:
                     os.fsync(written.fileno())
-            temporary.replace(path)
+            patiently(lambda: temporary.replace(path))
         finally:
             temporary.unlink(missing_ok=True)
-
-
-MANIFEST = ".srds-files.json"
 
 
 def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()) -> list[str]:
@@ -53,8 +85,7 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()
 
     Returns the earlier run's files, which a new run removes.
     """
-    if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
-        raise SRDSError(f"{folder} cannot be a folder: a file is in its way. Choose another.")
+    _check_can_be_folder(folder)
     recorded = _read_manifest(folder)
     earlier = [name for name in recorded if (folder / name).is_file()]
     sources = {path.resolve() for path in inputs}
@@ -62,6 +93,7 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()
         path = folder / name
         if not (path.exists() or path.is_symlink()):
             continue
+        check_not_open(path)
         if path.resolve() in sources:
             reason = "is an input of this run"
         elif name not in earlier:
@@ -77,12 +109,12 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()
 @contextmanager
 def staged_folder(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Give an empty folder to write in; on success its files replace the earlier run's."""
-    check_folder(folder, [])
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=".srds-writing-", dir=folder))
+    with locked(folder), writing(folder):
+        check_folder(folder, [])
+        # Not mkdtemp: on Windows, files made in its folder stay private to their owner.
+        work = folder / f"{_UNFINISHED}{uuid.uuid4().hex[:8]}"
         try:
-            (staging := work / "new").mkdir()
+            (staging := work / "new").mkdir(parents=True)
             yield staging
             files = sorted(path for path in staging.rglob("*") if path.is_file())
             sums = {path.relative_to(staging).as_posix(): _checksum(path) for path in files}
@@ -100,6 +132,61 @@ def staged_folder(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             (folder / emptied).rmdir()
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of an output folder, and clear what a killed one left there.
+
+    It may be nested. The system holds the lock, and so lifts it however the process ends.
+    """
+    if (key := (folder.resolve(), threading.get_ident())) in _held:
+        yield
+        return
+    _check_can_be_folder(folder)
+    made = [place for place in (folder, *folder.parents) if not place.exists()]
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / _LOCK).open("ab")
+    with lock:
+        if not _take(lock):
+            raise SRDSError(
+                f"Another run of SRDS is writing to {folder}. Wait for it, or choose another."
+            )
+        _held.add(key)
+        try:
+            for stale in folder.glob(f"{_UNFINISHED}*/"):
+                shutil.rmtree(stale, ignore_errors=True)
+            yield
+        finally:
+            _held.remove(key)
+            if sys.platform == "win32":
+                lock.close()  # an open file cannot be removed there
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+                for place in made:
+                    place.rmdir()  # only if nothing was written
+
+
+def _take(lock: IO[bytes]) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+            return True
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # A run that was just ending may have removed the file since it was opened.
+        return os.path.samestat(os.fstat(lock.fileno()), Path(lock.name).stat())
+    except OSError as error:
+        return error.errno in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)  # a disk without locks
+
+
+def _check_can_be_folder(folder: Path) -> None:
+    if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
+        raise SRDSError(f"{folder} cannot be a folder: a file is in its way. Choose another.")
+
+
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
     """All of them or, after an error or Ctrl-C, none."""
     begun = []
@@ -107,7 +194,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for source, target in moves:
             target.parent.mkdir(parents=True, exist_ok=True)
             begun.append((source, target))
-            source.rename(target)
+            patiently(partial(source.rename, target))
     except BaseException:
         for source, target in reversed(begun):
             if not source.exists():
@@ -129,4 +216,4 @@ def _read_manifest(folder: Path) -> dict[str, int]:
 
 
 def _checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
+    return zlib.crc32(patiently(path.read_bytes))

@@ -9,7 +9,7 @@ from SRDSLib.core.case import Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, lengths
-from SRDSLib.io.dicom import is_dicom, open_dicom
+from SRDSLib.io.dicom import dicom_kind, open_dicom
 from SRDSLib.io.files import (
     NIFTI_SUFFIXES,
     NRRD_SUFFIXES,
@@ -27,7 +27,9 @@ TRANSFORM_SUFFIXES = (".h5", ".hdf5", ".tfm")
 
 def open_volume(path: Path) -> Volume:
     """Read an image's header. Call it, and read the voxels, inside `reading(path)`."""
-    return open_dicom(path) if is_dicom(path) else open_image(header_file(path))
+    if suffix_of(path) == ".dcm" or dicom_kind(path):
+        return open_dicom(path)
+    return open_image(header_file(path))
 
 
 def read_grid(path: str | Path) -> tuple[tuple[int, int, int], Array]:

@@ -6,10 +6,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent import futures
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from multiprocessing import forkserver
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -45,12 +47,13 @@ def prepare_workers() -> None:
     if sys.platform == "linux":
         use_one_thread()
         multiprocessing.set_forkserver_preload(["SRDSLib.workflows.evaluate"])
-        forkserver.ensure_running()
-        _start_method = "forkserver"
+        with suppress(OSError):  # its socket cannot lie in a temporary folder with a long path
+            forkserver.ensure_running()
+            _start_method = "forkserver"
 
 
-class WorkerPool(Executor):
-    """Processes with a pipe each. Shutting down ends them at once, whatever they are doing.
+class WorkerPool:
+    """Processes with a pipe each. Closing ends them at once, whatever they are doing.
 
     ProcessPoolExecutor's workers share pipes and locks, so it waits for ever on one that dies
     while it holds a lock or is halfway through an answer.
@@ -61,6 +64,7 @@ class WorkerPool(Executor):
         context: Any = multiprocessing.get_context(_start_method)
         self._workers: list[tuple[BaseProcess, Connection]] = []
         self._idle: SimpleQueue[tuple[BaseProcess, Connection]] = SimpleQueue()
+        self._greeted: set[BaseProcess] = set()
         self._callers = ThreadPoolExecutor(count)
         for _ in range(count):
             ours, theirs = context.Pipe()
@@ -70,10 +74,18 @@ class WorkerPool(Executor):
             self._workers.append((process, ours))
             self._idle.put((process, ours))
 
-    def submit(self, fn: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Future[Value]:
-        return self._callers.submit(self._call, partial(fn, *args, **kwargs))
+    def size(self) -> int:
+        return len(self._workers)
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+    def submit(self, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
+        return self._callers.submit(self._call, partial(function, *arguments))
+
+    def result(self, future: Future[Value]) -> Value:
+        while not futures.wait([future], timeout=0.2).done:
+            pass  # on Windows, Ctrl-C does not end a wait
+        return future.result()
+
+    def close(self) -> None:
         for process, _ in self._workers:
             process.kill()
         self._callers.shutdown(cancel_futures=True)
@@ -84,6 +96,12 @@ class WorkerPool(Executor):
     def _call(self, task: Callable[[], Value]) -> Any:
         process, pipe = self._idle.get()
         try:
+            if process not in self._greeted:
+                # On Windows, a worker that dies before it has taken its pipe leaves it open.
+                if pipe not in wait([pipe, process.sentinel]):
+                    raise EOFError
+                pipe.recv()
+                self._greeted.add(process)
             pipe.send(task)
             return pipe.recv()
         except (EOFError, OSError) as error:
@@ -103,6 +121,7 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
+        pipe.send("ready")
         while True:
             pipe.send(pipe.recv()())
     except (EOFError, ConnectionError):

@@ -4,14 +4,14 @@ import logging
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import ExitStack
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from SRDSLib.core.errors import Message, Option, SRDSError
+from SRDSLib.parallel.cluster import DaskPool
 from SRDSLib.parallel.pool import WorkerPool
 
 Item = TypeVar("Item")
@@ -52,16 +52,15 @@ class Runner:
         self.progress: Progress = progress or (lambda stage, done, total: None)
         self._jobs = jobs
         self._scheduler = scheduler
-        self._executor: Executor | None = None
-        self._cleanup = ExitStack()
-        self._lost_worker: tuple[type[Exception], ...] = (BrokenExecutor,)
+        self._pool: WorkerPool | DaskPool | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._executor = None
-        self._cleanup.close()
+        pool, self._pool = self._pool, None
+        if pool is not None:
+            pool.close()
 
     def map(
         self, stage: str, function: Callable[[Item], Value], items: Sequence[Item]
@@ -80,18 +79,20 @@ class Runner:
 
     def _spread(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Any]:
         self._started()
-        pickled = pickle.dumps(function)
-        size = max(1, min(_LARGEST_BATCH, len(items) // (_LARGEST_BATCH * self._jobs)))
-        waiting = deque(items[start : start + size] for start in range(0, len(items), size))
-        running: deque[tuple[Sequence[Item], Future[list[Any]]]] = deque()
-        while waiting or running:
+        pickled, sent = pickle.dumps(function), 0
+        running: deque[tuple[Sequence[Item], Any]] = deque()
+        while sent < len(items) or running:
             try:
-                while waiting and len(running) < _BATCHES_AHEAD * self._jobs:
-                    running.append((waiting[0], self._started().submit(_run, pickled, waiting[0])))
-                    waiting.popleft()
-                results = running[0][1].result()
+                pool = self._started()
+                workers = pool.size()  # a cluster may start empty, and grow
+                size = len(items) // (_LARGEST_BATCH * workers) if workers else 1
+                while sent < len(items) and len(running) < _BATCHES_AHEAD * max(workers, 1):
+                    batch = items[sent : sent + min(max(size, 1), _LARGEST_BATCH)]
+                    running.append((batch, pool.submit(_run, pickled, batch)))
+                    sent += len(batch)
+                results = pool.result(running[0][1])
                 running.popleft()
-            except self._lost_worker:
+            except BrokenExecutor:
                 # Any of the running cases may be the cause, so each gets a try of its own.
                 self.__exit__()
                 results = [self._alone(pickled, item) for batch, _ in running for item in batch]
@@ -100,39 +101,19 @@ class Runner:
 
     def _alone(self, pickled: bytes, item: Any) -> Any:
         try:
-            return self._started().submit(_run, pickled, [item]).result()[0]
-        except self._lost_worker:
+            pool = self._started()
+            return pool.result(pool.submit(_run, pickled, [item]))[0]
+        except BrokenExecutor:
             self.__exit__()
             return Failure(
                 "The worker process was killed twice on this case, which usually means that "
                 "memory ran out. " + _LESS_MEMORY
             )
 
-    def _started(self) -> Executor:
-        if self._executor is None:
-            self._executor = self._dask_executor() if self._scheduler else self._local_executor()
-        return self._executor
-
-    def _local_executor(self) -> Executor:
-        return self._cleanup.enter_context(WorkerPool(self._jobs))
-
-    def _dask_executor(self) -> Executor:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError:
-            raise SRDSError(
-                Option("scheduler"), " needs Dask. Install SRDS with its `dask` extra."
-            ) from None
-        try:
-            client = self._cleanup.enter_context(Client(self._scheduler, set_as_default=False))
-        except (OSError, ValueError) as error:
-            raise SRDSError(
-                f"No Dask scheduler answered at {self._scheduler} ({error}). Check the address."
-            ) from None
-        self._lost_worker = (KilledWorker,)
-        self._jobs = max(sum(client.nthreads().values()), 1)
-        executor: Executor = client.get_executor(pure=False)
-        return executor
+    def _started(self) -> WorkerPool | DaskPool:
+        if self._pool is None:
+            self._pool = DaskPool(self._scheduler) if self._scheduler else WorkerPool(self._jobs)
+        return self._pool
 
 
 def _attempt(function: Callable[[Item], Value], item: Item) -> Value | Failure:

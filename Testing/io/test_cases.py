@@ -12,12 +12,12 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.polydata import to_polydata
 from SRDSLib.io.case_file import case_from, content_digest, is_shape
-from SRDSLib.io.discovery import find_cases, landmark_files
+from SRDSLib.io.discovery import find_cases, landmark_files, passed_over
 from SRDSLib.io.files import case_name, numbered_apart, safe_name
 from SRDSLib.io.meshes import read_mesh, write_mesh
+from SRDSLib.io.output import staged_folder
 
 DEFAULTS = Settings()
-SEG = bytes(128) + b"DICM\x02\x00\x02\x00UI\x1c\x001.2.840.10008.5.1.4.1.1.66.4"
 
 
 def names(*inputs):
@@ -117,8 +117,7 @@ def test_a_digest_follows_the_voxels_and_not_the_name(tmp_path):
         ("half.img", b"\0" * 999, r"\.hdr file"),
         ("half.mhd", b"NDims = 3\nElementDataFile = half.raw\n", "half.raw, which is missing"),
         ("aseg.mgz", b"\x1f\x8b", "cut short or damaged"),
-        ("seg.dcm", SEG, "DICOM SEG.*QuantitativeReporting"),
-        ("1.2.3", SEG.replace(b"66.4", b"481.3"), "DICOM RTSTRUCT.*SlicerRT"),
+        ("page.dcm", b"<html>" * 99, "no DICOM header"),
     ],
 )
 def test_a_bad_file_fails_alone_and_in_silence(tmp_path, capfd, name, content, cause):
@@ -134,11 +133,9 @@ def test_a_bad_file_fails_alone_and_in_silence(tmp_path, capfd, name, content, c
 
 def test_a_folder_without_cases_says_what_it_has(tmp_path):
     (tmp_path / "series").mkdir()
-    (tmp_path / "series" / "IM0001").write_bytes(SEG)
+    (tmp_path / "series" / "IM0001").touch()
     with pytest.raises(SRDSError, match=r"such as .*series"):
         names(tmp_path)
-    with pytest.raises(SRDSError, match="DICOM module"):
-        names(tmp_path / "series")
 
 
 def test_a_cohort_table_pairs_layers(tmp_path):
@@ -248,3 +245,37 @@ def test_a_copy_is_known_in_any_format_and_axis_order(tmp_path):
         assert digest(read_mesh(tmp_path / f"a{suffix}")) == digest(to_polydata(mesh))
     dented = mesh.points - mesh.vertex_normals() * (mesh.points[:, :1] > 30)
     assert digest(mesh) != digest(Surface(dented, mesh.faces))
+
+
+def test_a_wildcard_gives_each_patients_file_and_names_those_without(tmp_path):
+    root = tmp_path / "study [2]"
+    for name in ("p1/kidney_left.nii.gz", "p1/liver.nii.gz", "p2/kidney_left.nii.gz", "p3/a.nii"):
+        save_image(root / name, blob())
+    inputs = [root / "*/kidney_left.nii.gz"]
+    cases = find_cases(inputs, DEFAULTS)
+    assert [case.name for case in cases] == ["p1_kidney_left", "p2_kidney_left"]
+    assert find_cases([tmp_path / "**/kidney_l???.nii.gz"], DEFAULTS) == cases
+    assert passed_over(inputs, cases) == [
+        f"Skipped {root / 'p3'}: the wildcard matches no case there."
+    ]
+    with pytest.raises(SRDSError, match="nothing matches"):
+        names(root / "*/spleen.nii.gz")
+
+
+def test_patients_in_subfolders_and_archives_are_named(tmp_path):
+    for name in ("a.nii", "late/deep/b.nii", "given/c.nii"):
+        save_image(tmp_path / name, blob())
+    (tmp_path / "more.ZIP").touch()
+    (tmp_path / "empty").mkdir()
+    with staged_folder(tmp_path / "out") as staging:
+        write_mesh(staging / "a.vtp", egg())
+    inputs = [tmp_path, tmp_path / "given"]
+    (warning,) = passed_over(inputs, find_cases(inputs, DEFAULTS))
+    assert warning.startswith(f"Skipped {tmp_path / 'late'}, {tmp_path / 'more.ZIP'}: ")
+
+
+def test_a_cut_workbook_is_refused(tmp_path):
+    openpyxl.Workbook().save(path := tmp_path / "t.xlsx")
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(SRDSError, match=r"t\.xlsx: .*cut short"):
+        names(path)

@@ -1,9 +1,11 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 from SRDSLib.core.errors import SRDSError
-from SRDSLib.io.output import MANIFEST, staged_folder
+from SRDSLib.io.output import MANIFEST, check_folder, locked, replacing, staged_folder
 
 
 def run(folder, files, inputs=()):
@@ -64,3 +66,42 @@ def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
     (tmp_path / "out" / MANIFEST).write_text(json.dumps(claims))
     run(tmp_path / "out", {"b": "2"})
     assert contents(tmp_path / "other") == {"a": "1"}
+
+
+STALLED_RUN = """
+import pathlib, sys
+from SRDSLib.io.output import replacing, staged_folder
+folder = pathlib.Path(sys.argv[1])
+with staged_folder(folder) as staging, replacing(folder / "model.srds") as model:
+    (staging / "patient.vtp").write_text("private")
+    model.write_text("private")
+    print("writing", flush=True)
+    input()
+"""
+
+
+def test_a_second_run_is_refused_and_clears_up_once_the_first_is_killed(tmp_path):
+    command = [sys.executable, "-c", STALLED_RUN, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        assert first.stdout.readline()
+        with pytest.raises(SRDSError, match="Another run"):
+            run(tmp_path, {"a": "2"})
+        assert len(list(tmp_path.rglob("patient.vtp"))) == 1
+        first.kill()
+    with locked(tmp_path), replacing(tmp_path / "model.srds") as model:
+        model.write_text("2")
+        run(tmp_path, {"a": "2"})
+    assert contents(tmp_path) == {"a": "2", "model.srds": "2"}
+
+
+def test_a_run_that_writes_nothing_leaves_no_folder(tmp_path):
+    with pytest.raises(KeyboardInterrupt), locked(tmp_path / "new" / "out"):
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows keeps an open file in place")
+def test_a_table_that_is_open_elsewhere_is_refused_before_the_work(tmp_path):
+    run(tmp_path, {"cases.csv": "1"})
+    with (tmp_path / "cases.csv").open(), pytest.raises(SRDSError, match="open in another program"):
+        check_folder(tmp_path, ["cases.csv"])

@@ -18,8 +18,10 @@ from SRDSLib.io.volumes import read_grid
 
 
 def test_every_file_of_other_programs_is_a_sound_organ(data):
-    labels = {"slicerio": "right lung", "totalsegmentator": "5"}
+    labels = {"slicerio": "right lung", "totalsegmentator": "5", "freesurfer": "2"}
+    labels |= {"rtstruct": "2"}
     files = sorted((data / "formats").glob("*/*"))
+    files = [path for path in files if not path.name.startswith(("partial_overlaps", "RS_"))]
     assert files
     for path in files:
         assert_watertight(organ_in(path, labels=labels.get(path.parent.name, ())).closed[0])

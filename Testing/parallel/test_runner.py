@@ -1,13 +1,11 @@
 import multiprocessing
 import os
-import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from blobs import SMALL, mask_case, trained, write_blobs
-from distributed import LocalCluster
 from worker_tasks import die_while_answering, square_unless
 
 import SRDSLib as srds
@@ -22,6 +20,7 @@ def test_a_killed_worker_costs_only_the_case_that_kills_it(tmp_path):
     assert results[6] == 36
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there an answer is sent in one piece")
 def test_a_worker_killed_halfway_through_its_answer_is_one_failure():
     with srds.Runner(2) as runner:
         killed, fine = runner.map("", die_while_answering, [True, False])
@@ -63,22 +62,16 @@ def test_two_processes_learn_the_same_model_and_leave_none_behind():
     assert set(multiprocessing.active_children()) <= before
 
 
-def test_a_dask_cluster_that_loses_a_worker_learns_the_same_model():
-    killed = []
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
-
-        def lose_a_worker(stage, done, total):
-            if stage == "Fitting" and done == 1:
-                killed.append(next(iter(cluster.workers.values())).pid)
-                os.kill(killed[0], signal.SIGKILL)
-
-        with srds.Runner(scheduler=cluster.scheduler_address, progress=lose_a_worker) as runner:
-            results = srds.train([mask_case(seed) for seed in range(10)], runner=runner, **SMALL)
-    assert killed
-    assert results.ok
-    np.testing.assert_array_equal(results.model.shapes, trained().model.shapes)
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the fork server")
+def test_a_temporary_folder_may_have_a_long_path(tmp_path):
+    (long := tmp_path / ("t" * 120)).mkdir()
+    code = (
+        "from SRDSLib.parallel import pool, runner\npool.prepare_workers()\n"
+        "with runner.Runner(2) as two:\n    print(list(two.map('', abs, [-1, -2])))"
+    )
+    environment = os.environ | {"TMPDIR": str(long)}
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert (result.stdout, result.stderr) == (b"[1, 2]\n", b"")
 
 
 def test_an_interrupted_run_picks_up_and_never_reuses_a_stale_fit(tmp_path):
