@@ -212,7 +212,7 @@ def crossing_depth(a: Surface, b: Surface) -> float:
 
 
 def _depth(surface: Surface, wall: Surface) -> float:
-    heights = _heights(surface.points, wall)
+    heights = signed_distances(surface.points, wall)
     starts, ends = surface.faces.ravel(), surface.faces[:, [1, 2, 0]].ravel()
     first, second = heights[starts], heights[ends]
     cut = ((first < 0) & (second >= 0)) | ((first >= 0) & (second < 0))
@@ -228,7 +228,7 @@ def _depth(surface: Surface, wall: Surface) -> float:
     return float(np.minimum(depths[pieces[starts[cut]]], depths[pieces[ends[cut]]]).max())
 
 
-def _heights(points: Array, wall: Surface) -> Array:
+def signed_distances(points: Array, wall: Surface) -> Array:
     """Signed distances from a wall; NaN for a point closest to a rim, which is on neither side."""
     closest = SurfaceLocator(wall).closest(points)
     normals, side_normals, corner_normals = _pseudonormals(wall)
