@@ -1,7 +1,8 @@
-"""The surface of a mask, as Slicer's default closed surface gives it."""
+"""The surface of a mask: Slicer's default closed surface, except where that loses anatomy."""
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk
+from scipy.spatial import KDTree
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkFiltersGeneral import vtkDiscreteFlyingEdges3D
@@ -13,10 +14,15 @@ from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.pieces import choose_lumen, choose_piece, filled_notes
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.regions import Regions, bounding_box, moved_origin
+from SRDSLib.geometry.topology import components
+from SRDSLib.geometry.voxelise import voxelise
 
 MARGIN = 2
 SMOOTHING_ITERATIONS, PASS_BAND = 40, 0.01  # Slicer's smoothing factor of 0.5
-LEAST_VOLUME_KEPT = 0.5  # smoothing shrinks what is only a voxel or two across
+# Smoothing trims every sharp corner. It has lost a part if that is longer than `MARGIN`, or this
+# large.
+THIN_VOXELS = 16
+FADE = 2.0, 5.0  # voxels from a thin part at which smoothing starts, and is whole again
 
 
 def mask_surfaces(mask: Mask, *, piece: str, hollow: bool) -> tuple[list[Surface], list[str]]:
@@ -26,14 +32,17 @@ def mask_surfaces(mask: Mask, *, piece: str, hollow: bool) -> tuple[list[Surface
     # A change along a row is a vertex, and a closed surface has two triangles for each vertex.
     if 2 * np.count_nonzero(given.voxels[..., 1:] != given.voxels[..., :-1]) > MAX_TRIANGLES:
         raise _too_many_triangles()
-    regions = Regions(given.voxels)
     # Filling comes first, because a thin wall may hold together only at its voxels' edges.
-    filled = regions
-    if regions.cavities.size:
-        filled = Regions(~regions.voxels_of(0))
+    (regions, filled), notes = _regions(given.voxels), list[str]()
+    if len(filled.full) > 1:
+        from SRDSLib.geometry.bridging import bridged  # seldom needed, slow to load
+
+        voxels, notes = bridged(given)
+        regions, filled = _regions(voxels) if notes else (regions, filled)
     volumes = filled.sizes[filled.full] * voxel_volume
     centres = filled.centres(filled.full) @ given.voxel_to_world[:3, :3].T
-    chosen, notes = choose_piece(volumes, centres, piece)
+    chosen, dropped = choose_piece(volumes, centres, piece)
+    notes += dropped
     solids = [filled.voxels_of(filled.full[chosen])]
 
     cavities = regions.cavities[solids[0].ravel()[regions.first_voxels(regions.cavities)]]
@@ -47,7 +56,16 @@ def mask_surfaces(mask: Mask, *, piece: str, hollow: bool) -> tuple[list[Surface
     masks = [_padded(Mask(solid, given.voxel_to_world)) for solid in solids]
     if _touches_edge(masks[-1], mask):
         notes.append("It touches the image's edge, and was closed there: it may be cut off.")
-    return [_smooth_surface(solid, voxel_volume) for solid in masks], notes
+    surfaces, thin = zip(*(_smooth_surface(solid) for solid in masks), strict=True)
+    if any(thin):
+        notes.append("A thin part was left unsmoothed, since smoothing would have removed it.")
+    return list(surfaces), notes
+
+
+def _regions(voxels: Array) -> tuple[Regions, Regions]:
+    """As they are, and with their cavities filled."""
+    regions = Regions(voxels)
+    return regions, Regions(~regions.voxels_of(0)) if regions.cavities.size else regions
 
 
 def _padded(mask: Mask) -> Mask:
@@ -68,23 +86,46 @@ def _touches_edge(padded: Mask, image: Mask) -> bool:
     return bool(np.any(corner + MARGIN <= 0) or np.any(end - MARGIN >= image.voxels.shape))
 
 
-def _smooth_surface(padded: Mask, voxel_volume: float) -> Surface:
+def _smooth_surface(padded: Mask) -> tuple[Surface, bool]:
+    """The surface, and whether a part of it had to be left rough."""
     if min(padded.voxels.shape) == 2 * MARGIN + 1:
         raise SRDSError(
             "it lies in a single slice, which has no 3D shape. Segment it on every slice that "
             "shows it."
         )
-    surface = _contour(padded.voxels).transformed(padded.voxel_to_world)
-    if surface.volume() < LEAST_VOLUME_KEPT * np.count_nonzero(padded.voxels) * voxel_volume:
+    if max(padded.voxels.shape) <= 2 * MARGIN + 3:
         raise SRDSError(
-            "it is only a voxel or two across, too thin to have a smooth surface. Check the "
-            "label, or segment it on a finer grid."
+            "it is only a few voxels across, too small to have a shape. Check the label, or "
+            "segment it on a finer grid."
         )
-    return surface
+    rough, smooth = _contour(padded.voxels)
+    thin = _thin_parts(padded.voxels, smooth)
+    if len(thin):
+        distances = KDTree(thin).query(rough, distance_upper_bound=FADE[1])[0]
+        kept = np.interp(distances, FADE, (1, 0))[:, None]
+        smooth = Surface(smooth.points + kept * (rough - smooth.points), smooth.faces)
+    return smooth.transformed(padded.voxel_to_world), bool(len(thin))
 
 
-def _contour(voxels: Array) -> Surface:
-    """The smoothed boundary, in (i, j, k)."""
+def _thin_parts(voxels: Array, smooth: Surface) -> Array:
+    """(n, 3) voxels, as (i, j, k), of the parts that smoothing shrinks away."""
+    # Off centre, because a strand shrinks to a needle that still threads its voxels' centres.
+    probes = [moved_origin(np.eye(4), (offset,) * 3) for offset in (-0.2, 0.2)]
+    kept = np.any([voxelise(smooth, voxels.shape, probe).voxels for probe in probes], axis=0)
+    lost, kept = (voxels & ~kept).ravel(), (voxels & kept).ravel()
+    window = np.indices((2 * MARGIN + 1,) * 3).reshape(3, -1).T - MARGIN
+    places = np.flatnonzero(lost)
+    around = places[:, None] + window @ (voxels[0].size, voxels.shape[2], 1)
+    mostly_lost = lost[around].sum(axis=1) > kept[around].sum(axis=1)
+    far_out = ~kept[around[mostly_lost]].any(axis=1)
+    thin = np.column_stack(np.unravel_index(places[mostly_lost], voxels.shape)[::-1])
+    parts = components(len(thin), *KDTree(thin).query_pairs(1.8, output_type="ndarray").T)
+    matters = (np.bincount(parts) >= THIN_VOXELS) | (np.bincount(parts, far_out) > 0)
+    return np.asarray(thin[matters[parts]])
+
+
+def _contour(voxels: Array) -> tuple[Array, Surface]:
+    """The boundary's vertices as they are found, and the smoothed boundary, in (i, j, k)."""
     image = vtkImageData()
     image.SetDimensions(*voxels.shape[::-1])
     image.GetPointData().SetScalars(numpy_to_vtk(voxels.view(np.uint8).ravel()))
@@ -105,7 +146,9 @@ def _contour(voxels: Array) -> Surface:
     # Slicer turns non-manifold smoothing on. A contour has no such edge, and it doubles the time.
     smoother.BoundarySmoothingOff()
     smoother.Update()
-    return from_polydata(smoother.GetOutput())
+    return vtk_to_numpy(contour.GetOutput().GetPoints().GetData()), from_polydata(
+        smoother.GetOutput()
+    )
 
 
 def _too_many_triangles() -> SRDSError:

@@ -60,7 +60,7 @@ def bounding_box(voxels: Array, margin: int = 0) -> Box | None:
     )
 
 
-def moved_origin(voxel_to_world: Array, corner: tuple[int, ...]) -> Array:
+def moved_origin(voxel_to_world: Array, corner: tuple[float, ...]) -> Array:
     """The matrix of a crop that starts at `corner` [k, j, i]."""
     moved = np.array(voxel_to_world, dtype=float)
     moved[:3, 3] += moved[:3, :3] @ corner[::-1]

@@ -9,9 +9,11 @@ from scipy.spatial.transform import Rotation
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.geometry.distance import two_way
+from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.regions import Regions, moved_origin
+from SRDSLib.geometry.topology import genus
+from SRDSLib.geometry.voxelise import voxelise
 
 LUMEN = blob(radii=(4.3, 6.2, 8.4))
 
@@ -117,6 +119,48 @@ def test_layers_that_only_touch_stay_apart():
     assert_same_surface(surface, organ_of(blob() & front).surfaces[0])
 
 
+def share_kept(surface, part):
+    return voxelise(surface, part.shape, GRID).voxels[part].mean()
+
+
+@pytest.mark.parametrize("form", [(1, 1), (2, 2), (2, 3), (3, 3), "diagonal"], ids=str)
+def test_a_thin_horn_is_kept_and_the_rest_is_smoothed_as_ever(form):
+    body = blob(shape=(44, 48, 56))
+    horn = np.zeros_like(body)
+    if form == "diagonal":
+        horn[tuple(np.add.outer((11, 13, 17), np.arange(25)))] = True
+    else:
+        horn[11 : 11 + form[0], 13 : 13 + form[1], 20:50] = True
+    organ = organ_of(body | horn)
+    assert share_kept(organ.closed[0], horn & ~body) > 2 / 3
+    assert "thin part" in organ.notes[-1]
+    assert_watertight(organ.closed[0])
+    assert genus(organ.closed[0]) == 0
+    plain = organ_of(body).closed[0].points
+    far_side = plain[plain[:, 1] < (GRID @ (12, 0, 0, 1))[1]]
+    assert SurfaceLocator(organ.closed[0]).closest(far_side).distances.max() < 0.01
+
+
+@pytest.mark.parametrize(
+    "unpainted",
+    [np.s_[7], np.s_[11], np.s_[16], np.s_[:, 15:17], np.s_[:, :, 9], np.s_[5::2]],
+    ids=str,
+)
+def test_unpainted_slices_are_filled(unpainted):
+    voxels = blob()
+    voxels[unpainted] = False
+    organ = organ_of(voxels)
+    assert organ.closed[0].volume() == pytest.approx(organ_of(blob()).closed[0].volume(), rel=0.04)
+    assert "unpainted slice" in organ.notes[0]
+
+
+@pytest.mark.parametrize("radius", [4.1, 4.5, 4.9, 5.0])
+def test_two_organs_a_slice_apart_are_not_joined(radius):
+    pair = blob((11, 13, 10), (radius,) * 3) | blob((11, 13, 12 + 2 * int(radius)), (radius,) * 3)
+    with pytest.raises(SRDSError, match="2 pieces"):
+        organ_of(pair)
+
+
 def leaking_wall():
     wall = blob() & ~LUMEN
     wall[11, 13, 17:] = False
@@ -129,7 +173,7 @@ def leaking_wall():
     [
         (np.zeros(SHAPE, bool), {}, "empty"),
         (blob(radii=(0.5, 9, 9)), {}, "single slice"),
-        (blob(radii=(1, 1, 1)), {}, "too thin"),
+        (blob(radii=(1, 1, 1)), {}, "too small"),
         (blob((11, 5, 17), (4,) * 3) | blob((11, 20, 17), (5,) * 3), {}, "2 pieces .*piece="),
         (blob((5, 9, 9), (4,) * 3) | blob((17, 9, 9), (4,) * 3), {"piece": "left"}, "not a left"),
         (blob(), {"hollow": True}, "solid or has a gap"),
