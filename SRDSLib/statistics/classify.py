@@ -1,61 +1,288 @@
-"""Telling groups apart by shape and size, with shrinkage linear discriminant analysis.
+"""Telling groups apart by shrinkage linear discriminant analysis of volumes, walls and shape.
 
-How far to shrink the covariance, how much the last feature counts and how sure to be are all
-learned from held-out cases. The candidates are averaged by how well they predicted those.
+Each kind of feature has its own shrinkage. The candidates are averaged by how well they predicted
+held-out subjects, which also sets how sure to be. A subject's phases are judged together.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array
-from SRDSLib.sparse.completed import principal_modes
-from SRDSLib.statistics.shape_space import ShapeSpace
+from SRDSLib.correspondence.sampling import Sampling
+from SRDSLib.statistics.measures import MeanShape, across_wall
+from SRDSLib.statistics.pca import principal_components
 from SRDSLib.statistics.splits import deal_folds
 
-_FOLDS = 5
-_RIDGES = np.logspace(-4, 1, 6)  # as shares of the total variance
-_LAST_WEIGHTS = (0.3, 3.0)
+VOLUMES, WALLS, SHAPE = range(3)  # the kinds of feature
+# As shares of the kind's variance within groups: a feature's mean one, and for shape the whole.
+_RIDGES = ((0.1,), (0.1, 1.0), (0.001, 0.01, 0.1, 1.0, 1e6))
 _SHARPNESS = np.geomspace(0.05, 50, 25)  # the root mean square of the held-out log odds
+_INNER_FOLDS, _OUTER_FOLDS = 5, 10
+_MOST_LEFT_OUT_SINGLY = 60
+_MOST_MODES = 100
+_FEWEST_IN_GROUP = 3  # with fewer, fine detail in the weights would be one patient's shape
+_USUAL_PHASE = 0.8  # the share of the subjects that have a phase, if it is to be expected
+_EVEN = 0.02  # a wall whose thickness varies by less than this share is as even as any
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The share of held-out `cases` that were `right`, and the largest group's share.
+
+    Where phases are judged `together`, subjects are counted. `low` to `high` is Wilson's 95%
+    interval. The `folds` are not `by_subject` where some group has a single subject.
+    """
+
+    right: float
+    low: float
+    high: float
+    chance: float
+    cases: int
+    folds: int
+    together: bool
+    by_subject: bool
+
+    def sentence(self, sizes: Mapping[str, int]) -> str:
+        """For groups that have these numbers of cases."""
+        groups = ", ".join(f"{group} ({count})" for group, count in sizes.items())
+        counted = "subjects with their phases together" if self.together else "cases"
+        split = "by subject" if self.by_subject else "by case, as a group has just one subject"
+        return (
+            f"The groups {groups} are told apart with a cross-validated accuracy of "
+            f"{self.right:.0%}, where chance is {self.chance:.0%} ({self.cases} {counted}, in "
+            f"{self.folds} folds {split}; 95% interval {self.low:.0%} to {self.high:.0%})."
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminant:
-    """`weights` (features + 1, classes), whose last row is the offset, and each class's share."""
+    """Linear weights for the groups `names`, on features about a `mean` shape.
 
-    weights: Array
+    `apart` (1 + phases, features + 1, groups) is for a case of any phase, and then of each of the
+    `phases`. `together` is for a subject that has them all. With `joins`, a subject has one group.
+    """
+
+    names: tuple[str, ...]
     shares: Array
+    mean: Array
+    phases: tuple[str, ...]
+    joins: bool
+    apart: Array
+    together: Array | None
+    accuracy: Accuracy | None
 
-    def probabilities(self, features: Array, trust: Array | float = 1.0) -> Array:
-        """(n, classes). With no `trust` in a case's features, only the classes' shares remain."""
-        evidence = _padded(features) @ self.weights * np.reshape(trust, (-1, 1))
+    def probabilities(
+        self,
+        shapes: Array,
+        samplings: Sequence[Sampling],
+        subjects: Array,
+        phases: Sequence[str],
+        trust: Array | float = 1.0,
+    ) -> Array:
+        """(n, groups) for shapes at their true sizes. With no `trust`, only the shares remain."""
+        features, _ = describe(MeanShape(self.mean, samplings), shapes)
+        weights = [*self.apart, self.together]
+        subjects = subjects if self.joins else np.arange(len(shapes))
+
+        def evidence_of(view: int, cases: Array) -> Array:
+            return np.asarray(_padded(features[cases].reshape(len(cases), -1)) @ weights[view])
+
+        evidence = _evidence(_views(subjects, phases, self.phases), subjects, evidence_of)
+        trusted = _subject_means(np.broadcast_to(trust, len(shapes))[:, None], subjects)
+        return np.asarray(softmax(evidence * trusted + np.log(self.shares), axis=1))
+
+
+class LabelledShapes:
+    """Shapes (n, layers, harmonics, 3) at their true sizes, each with one of two or more groups."""
+
+    def __init__(
+        self,
+        shapes: Array,
+        mean: MeanShape,
+        subjects: Array,
+        groups: Sequence[str],
+        phases: Sequence[str],
+    ) -> None:
+        self.names = tuple(sorted(set(groups)))
+        self.classes = np.array([self.names.index(group) for group in groups])
+        self.shares = np.bincount(self.classes) / len(groups)
+        self._mean = mean
+        self._features, self._kinds = describe(mean, shapes)
+        pairs, alone = (
+            np.unique(np.column_stack([self.classes, subjects]), axis=0),
+            range(len(groups)),
+        )
+        self._smallest, count = np.bincount(pairs[:, 0]).min(), len(set(subjects))
+        self._units = subjects if self._smallest > 1 else np.array(alone)
+        # A subject whose group changes, as from one phase to the next, is judged case by case.
+        self.joins = bool(any(phases) and self._smallest > 1 and len(pairs) == count < len(groups))
+        self._judged = subjects if self.joins else np.array(alone)
+        seen = Counter(phase for _, phase in set(zip(subjects, _folded(phases), strict=True)))
+        usual = sorted(p for p in seen if p and self.joins and seen[p] >= _USUAL_PHASE * count)
+        complete = _views(self._judged, phases, usual)[-1]
+        covered = len(usual) > 1 and len(set(self.classes[complete[:, 0]])) == len(self.names)
+        self._phases = tuple(usual) if covered else ()
+        self._views = _views(self._judged, phases, self._phases)
+
+    def classifier(self) -> Discriminant:
+        weights = [self._weights(cases) for cases in self._views]
+        together = weights.pop() if self._phases else None
+        accuracy = self.accuracy(self.held_out())
+        return Discriminant(
+            self.names,
+            self.shares,
+            self._mean.coefficients,
+            self._phases,
+            self.joins,
+            np.array(weights),
+            together,
+            accuracy,
+        )
+
+    def held_out(self, progress: Callable[[int, int], None] = lambda *_: None) -> Array:
+        """(n, groups) out-of-fold probabilities, with every choice made afresh in each fold.
+
+        A case that its group cannot spare has NaN.
+        """
+
+        def evidence_of(view: int, _: Array) -> Array:
+            cases = self._views[view]
+            features, kinds, _ = self._reduced(cases)
+            classes, units = self.classes[cases[:, 0]], self._units[cases[:, 0]]
+            evidence = np.full((len(cases), len(self.names)), np.nan)
+            folds = class_folds(classes, units, self._fold_count)
+            for done, out in enumerate(folds):
+                progress(done, len(folds))
+                weights = learn_weights(features[~out], kinds, classes[~out], units[~out])
+                evidence[out] = _padded(features[out]) @ weights
+            return evidence
+
+        evidence = _evidence(self._views, self._judged, evidence_of)
         return np.asarray(softmax(evidence + np.log(self.shares), axis=1))
 
+    def counted(self, probabilities: Array) -> Array:
+        """One case for each verdict: a subject whose phases were judged together counts once."""
+        firsts = np.unique(self._judged, return_index=True)[1]
+        return np.asarray(firsts[np.isfinite(probabilities[firsts, 0])])
 
-def learn_discriminant(features: Array, classes: Array, units: Array) -> Discriminant:
-    """Learn `classes`, numbered from 0 with none absent. The cases of a unit stay together."""
-    counts = np.bincount(classes)
-    candidates, shares = _candidates(features, classes), counts / len(classes)
-    folds = class_folds(classes, units, _FOLDS)
-    if not folds:
-        return Discriminant(candidates[-1], shares)
+    def accuracy(self, probabilities: Array) -> Accuracy | None:
+        """That of `held_out`; None if every group has a single case."""
+        if not len(cases := self.counted(probabilities)):
+            return None
+        right = float(np.mean(probabilities[cases].argmax(axis=1) == self.classes[cases]))
+        chance = float(np.bincount(self.classes[cases]).max() / len(cases))
+        low, high = _wilson_interval(right, len(set(self._units[cases])))
+        by_subject = bool(self._smallest > 1)
+        return Accuracy(
+            right, low, high, chance, len(cases), self._fold_count, self.joins, by_subject
+        )
+
+    @property
+    def _fold_count(self) -> int:
+        count = len(set(self._units))
+        return count if count <= _MOST_LEFT_OUT_SINGLY else _OUTER_FOLDS
+
+    def _reduced(self, cases: Array) -> tuple[Array, Array, Array]:
+        """A view's features with the shape's as PCA scores, their kinds, and the modes."""
+        features = self._features[cases].reshape(len(cases), -1)
+        kinds = np.tile(self._kinds, cases.shape[1])
+        offsets = features[:, kinds == SHAPE]
+        most = _MOST_MODES if self._smallest >= _FEWEST_IN_GROUP else max(len(cases) // 5, 1)
+        modes, _ = principal_components(offsets - offsets.mean(axis=0), min(most, _MOST_MODES))
+        reduced = np.hstack([features[:, kinds != SHAPE], offsets @ modes.T])
+        return reduced, np.append(kinds[kinds != SHAPE], np.full(len(modes), SHAPE)), modes
+
+    def _weights(self, cases: Array) -> Array:
+        """Weights on the features themselves. The modes span every case, and so are not kept."""
+        features, kinds, modes = self._reduced(cases)
+        learned = learn_weights(
+            features, kinds, self.classes[cases[:, 0]], self._units[cases[:, 0]]
+        )
+        on_shape = np.append(np.tile(self._kinds, cases.shape[1]) == SHAPE, False)
+        on_modes = np.append(kinds == SHAPE, False)
+        weights = np.empty((len(on_shape), len(self.names)))
+        weights[on_shape], weights[~on_shape] = modes.T @ learned[on_modes], learned[~on_modes]
+        return weights
+
+
+def learn_classifier(
+    shapes: Array,
+    samplings: Sequence[Sampling],
+    subjects: Array,
+    groups: Sequence[str],
+    phases: Sequence[str],
+) -> Discriminant | None:
+    """From those shapes, at their true sizes, that have a group; None for under two groups."""
+    if len(set(groups) - {""}) < 2:
+        return None
+    known = [case for case, group in enumerate(groups) if group]
+    labels = [groups[case] for case in known], [phases[case] for case in known]
+    mean = MeanShape.of(shapes, samplings)
+    return LabelledShapes(shapes[known], mean, subjects[known], *labels).classifier()
+
+
+def describe(mean: MeanShape, shapes: Array) -> tuple[Array, Array]:
+    """Features (n, m) and their kinds (m,).
+
+    They are the logarithms of each layer's own volume and of each wall's unevenness; the offsets at
+    the mean's size; and those that the organs' positions cause.
+    """
+    whole = mean.volumes(shapes)
+    volumes, walls = whole.copy(), [np.zeros((len(shapes), 0))]
+    for inner, outer in mean.walls:
+        volumes[:, outer] -= whole[:, inner]
+        walls.append(np.log([[_unevenness(mean, shape, inner, outer)] for shape in shapes]))
+    offsets = [mean.offsets(mean.aligned(shapes, scaling=True))]
+    if len(mean.organs) > 1:
+        offsets.append(mean.positions(mean.arranged(shapes)))
+    kinds = (
+        np.log(np.maximum(volumes, 1e-3 * np.abs(whole) + 1e-9)),
+        np.hstack(walls),
+        np.hstack([each.values * np.sqrt(each.weights) for each in offsets]),
+    )
+    return np.hstack(kinds), np.repeat([VOLUMES, WALLS, SHAPE], [kind.shape[1] for kind in kinds])
+
+
+def _unevenness(mean: MeanShape, shape: Array, *layers: int) -> float:
+    """The coefficient of variation of a wall's thickness, which is high wherever it is scarred."""
+    inner, outer = (mean.samplings[layer].surface(shape[layer]) for layer in layers)
+    widths, caps = across_wall(outer, inner, -1)
+    areas = outer.vertex_areas() * (~caps | caps.all())
+    usual = np.average(widths, weights=areas) + 1e-6
+    return float(np.sqrt(np.average((widths / usual - 1) ** 2, weights=areas) + _EVEN**2))
+
+
+def learn_weights(features: Array, kinds: Array, classes: Array, units: Array) -> Array:
+    """Weights (features + 1, classes) that give log likelihoods; the last row is the offset.
+
+    `classes` are numbered from 0, with none absent. The cases of a unit are held out together.
+    """
+    counts, candidates = np.bincount(classes), _candidates(features, kinds, classes)
+    folds = class_folds(classes, units, _INNER_FOLDS)
+    if not folds:  # one case in each group: odds of about two to one
+        return np.asarray(
+            candidates[0] / (3 * np.abs(_padded(features) @ candidates[0]).max() + 1e-30)
+        )
     evidence = np.concatenate(
-        [_padded(features[out]) @ _candidates(features[~out], classes[~out]) for out in folds],
+        [
+            _padded(features[out]) @ _candidates(features[~out], kinds, classes[~out])
+            for out in folds
+        ],
         axis=1,
     )
     truth = np.concatenate([classes[out] for out in folds])
-    # Platt's targets: a few cases without a mistake do not make a classifier certain.
-    doubt = 1 / (counts[truth, None] + 2)
+    # Laplace's rule: a few cases without a mistake do not make a classifier certain.
+    doubt = 1 / (len(truth) + 2)
     targets = np.where(np.eye(len(counts), dtype=bool)[truth], 1 - doubt, doubt / (len(counts) - 1))
     factors = _SHARPNESS[:, None] / np.sqrt(np.mean(evidence**2, axis=(1, 2)) + 1e-30)
-    logits = factors[..., None, None] * evidence + np.log(shares)
+    logits = factors[..., None, None] * evidence + np.log(counts / len(classes))
     likelihoods = np.sum(targets * log_softmax(logits, axis=-1), axis=(2, 3))
-    mix = np.sum(softmax(likelihoods) * factors, axis=0)
-    return Discriminant(np.tensordot(mix, candidates, 1), shares)
+    return np.tensordot(np.sum(softmax(likelihoods) * factors, axis=0), candidates, 1)
 
 
 def class_folds(classes: Array, units: Array, count: int) -> list[Array]:
@@ -69,100 +296,68 @@ def class_folds(classes: Array, units: Array, count: int) -> list[Array]:
     return folds
 
 
-def _candidates(features: Array, classes: Array) -> Array:
+def _candidates(features: Array, kinds: Array, classes: Array) -> Array:
     """(candidates, features + 1, classes): log likelihoods under a shared, shrunk covariance."""
-    found = []
-    for last in _LAST_WEIGHTS:
-        scaling = np.append(np.ones(features.shape[1] - 1), last)
-        scaled = features * scaling
-        means = np.array([scaled[classes == c].mean(axis=0) for c in range(classes.max() + 1)])
-        within = scaled - means[classes]
-        variances, axes = np.linalg.eigh(within.T @ within / len(within))
-        centre = means.mean(axis=0)
-        for ridge in _RIDGES * (scaled.var(axis=0).sum() + 1e-12):
-            weights = axes / (variances + ridge) @ (axes.T @ (means - centre).T)
-            offsets = -np.einsum("cf,fc->c", (means + centre) / 2, weights)
-            found.append(np.vstack([weights * scaling[:, None], offsets - offsets.mean()]))
-    return np.array(found)
+    means = np.array([features[classes == c].mean(axis=0) for c in range(classes.max() + 1)])
+    within, centre = features - means[classes], means.mean(axis=0)
+    covariance = within.T @ within / len(within)
+    # Made-up groups may not vary within at all.
+    variances = np.diag(covariance) + 1e-3 * features.var(axis=0) + 1e-12
+    present, kind_of = np.unique(kinds, return_inverse=True)
+    scales = np.bincount(kind_of, variances) / np.where(present == SHAPE, 1, np.bincount(kind_of))
+    ridges = (np.array(list(product(*(_RIDGES[kind] for kind in present)))) * scales)[:, kind_of]
+    shrunk = covariance + ridges[:, :, None] * np.eye(len(kinds))
+    weights = np.linalg.solve(shrunk, (means - centre).T[None])
+    offsets = -np.einsum("cf,nfc->nc", (means + centre) / 2, weights)
+    return np.concatenate([weights, (offsets - offsets.mean(axis=1)[:, None])[:, None]], axis=1)
+
+
+def _views(subjects: Array, phases: Sequence[str], wanted: Sequence[str]) -> list[Array]:
+    """Case numbers (rows, slots): all cases, those of each wanted phase, and whole subjects."""
+    folded = _folded(phases)
+    views = [np.arange(len(subjects))[:, None]]
+    if wanted:
+        views += [np.flatnonzero([each == phase for each in folded])[:, None] for phase in wanted]
+        case_of = {key: case for case, key in enumerate(zip(subjects, folded, strict=True))}
+        rows = ([case_of.get((s, phase), -1) for phase in wanted] for s in np.unique(subjects))
+        views.append(np.array([row for row in rows if -1 not in row], int).reshape(-1, len(wanted)))
+    return views
+
+
+def _evidence(
+    views: Sequence[Array], subjects: Array, evidence_of: Callable[[int, Array], Array]
+) -> Array:
+    """Each case's log likelihoods: its whole subject's, or else the mean over their cases."""
+    found: dict[int, Array] = {}
+    for view, cases in reversed(list(enumerate(views))):
+        whole = cases.shape[1] > 1
+        if not set(cases[:, 0]) <= found.keys():
+            for case, row in zip(cases[:, 0], evidence_of(view, cases), strict=True):
+                for each in np.flatnonzero(subjects == subjects[case]) if whole else [case]:
+                    found.setdefault(each, row)
+    return _subject_means(np.array([found[case] for case in range(len(subjects))]), subjects)
+
+
+def _subject_means(rows: Array, subjects: Array) -> Array:
+    return np.array([rows[subjects == subject].mean(axis=0) for subject in subjects])
+
+
+def _folded(phases: Sequence[str]) -> list[str]:
+    return [phase.casefold() for phase in phases]
 
 
 def _padded(features: Array) -> Array:
     return np.column_stack([features, np.ones(len(features))])
 
 
-_MOST_MODES = 100
-_ACCURACY_FOLDS = 10
+def _wilson_interval(share: float, count: int) -> tuple[float, float]:
+    extra = 1.96**2 / count
+    reach = np.sqrt(extra * share * (1 - share) + extra**2 / 4)
+    return float((share + extra / 2 - reach) / (1 + extra)), float(
+        (share + extra / 2 + reach) / (1 + extra)
+    )
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """The share of `cases` that were `right` when held out, and the largest group's share.
-
-    It is not `by_subject` where some group has a single subject.
-    """
-
-    right: float
-    chance: float
-    cases: int
-    by_subject: bool
-
-
-class Classifier:
-    """Learns from those of the training `shapes` that have a group. `names` are the groups."""
-
-    def __init__(
-        self,
-        space: ShapeSpace,
-        shapes: Array,
-        scales: Array,
-        groups: Sequence[str],
-        subjects: Array,
-    ) -> None:
-        self.names = tuple(sorted(set(groups) - {""}))
-        if len(self.names) < 2:
-            had = f"only the group {self.names[0]!r}" if self.names else "no groups"
-            raise SRDSError(
-                f"The model was trained with {had}. Train it with two or more: give --groups "
-                "FILE.csv, or a cohort table with a group column."
-            )
-        known = [case for case, group in enumerate(groups) if group]
-        offsets, sizes = space.describe(shapes[known], scales[known])
-        self._space = space
-        self._modes, _ = principal_modes(offsets - offsets.mean(axis=0), _MOST_MODES)
-        self._features = self._features_of(offsets, sizes)
-        self._classes = np.array([self.names.index(groups[case]) for case in known])
-        pairs = np.unique(np.column_stack([self._classes, subjects[known]]), axis=0)
-        self._by_subject = bool(np.bincount(pairs[:, 0]).min() > 1)
-        self._units = subjects[known] if self._by_subject else np.array(known)
-
-    def probabilities(
-        self, shapes: Sequence[Array], scales: Sequence[float], trust: Array | float = 1.0
-    ) -> Array:
-        """(n, groups) for shapes in the model's frame, whose poses have these scales."""
-        features = self._features_of(*self._space.describe(shapes, scales))
-        return self._discriminant.probabilities(features, trust)
-
-    @cached_property
-    def accuracy(self) -> Accuracy | None:
-        """Ten-fold cross-validation, with every choice made afresh in each fold.
-
-        None if every group has a single case.
-        """
-        guesses, truths = [], []
-        for out in class_folds(self._classes, self._units, _ACCURACY_FOLDS):
-            learned = learn_discriminant(
-                self._features[~out], self._classes[~out], self._units[~out]
-            )
-            guesses += learned.probabilities(self._features[out]).argmax(axis=1).tolist()
-            truths += self._classes[out].tolist()
-        if not truths:
-            return None
-        right, chance = np.mean(np.equal(guesses, truths)), np.bincount(truths).max() / len(truths)
-        return Accuracy(float(right), float(chance), len(truths), self._by_subject)
-
-    @cached_property
-    def _discriminant(self) -> Discriminant:
-        return learn_discriminant(self._features, self._classes, self._units)
-
-    def _features_of(self, offsets: Array, sizes: Array) -> Array:
-        return np.column_stack([offsets @ self._modes.T, self._space.radius * np.log(sizes)])
+def Classifier(space, shapes, scales, groups, subjects):  # until its caller has moved
+    sized = shapes * scales[:, None, None, None]
+    return learn_classifier(sized, space._samplings, subjects, groups, [""] * len(groups))

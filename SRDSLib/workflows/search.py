@@ -1,34 +1,42 @@
-"""Finding similar cases and assigning groups, for cases given as files, codes or in memory."""
+"""Finding similar cases, which may be given as files, as codes or in memory."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, Unpack
 
-from SRDSLib.core.errors import SRDSError
+import numpy as np
+
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import ReadingKeywords
+from SRDSLib.core.surface import Array
+from SRDSLib.io.case_file import is_shape
 from SRDSLib.io.files import first_bytes
 from SRDSLib.io.model_file import ModelInput, as_model, load_codes
 from SRDSLib.io.output import replacing
 from SRDSLib.model.coders import Code, decode_shape
 from SRDSLib.model.model import Model
-from SRDSLib.model.search import (
-    Assignment,
-    Neighbour,
-    check_top,
-    classify_codes,
-    rank_codes,
-    search_code,
-)
 from SRDSLib.parallel.runner import Runner
-from SRDSLib.workflows.cases import Input
+from SRDSLib.workflows.cases import Input, find_sources
 from SRDSLib.workflows.cohort import Cohort
-from SRDSLib.workflows.evaluate import fit_to_model
+from SRDSLib.workflows.evaluate import fit_to_model, settings_for
 from SRDSLib.workflows.saving import write_rows
+from SRDSLib.workflows.study import UNDECIDED
 
-Row = TypeVar("Row", Neighbour, Assignment)
-Searchable = Input | Mapping[str, Code]  # a path may also be a codes file
+Row = TypeVar("Row")
+Searchable = Input | Mapping[str, Code] | Mapping[str, Input]  # a path may also be a codes file
 Searchables = Searchable | Iterable[Searchable]
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """The `case` that is `rank`th nearest the `query`, from 1, at `distance` mm."""
+
+    query: str
+    rank: int
+    case: str
+    distance: float
 
 
 @dataclass(frozen=True)
@@ -40,15 +48,57 @@ class Findings(Generic[Row]):
     warnings: tuple[tuple[str, str], ...]
 
 
-@dataclass
-class _Coded:
-    codes: dict[str, Code] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+class AlignedCase(NamedTuple):
+    """A `shape` (layers, harmonics, 3) aligned to a model's mean, and the `scale` taken out."""
 
-    def add(self, codes: Mapping[str, Code]) -> None:
-        if twice := self.codes.keys() & codes.keys():
-            raise SRDSError(f"Two cases are called {min(twice)!r}. Give each its own name.")
-        self.codes |= codes
+    shape: Array
+    scale: float
+    subject: str = ""
+    phase: str = ""
+
+
+@dataclass
+class AlignedCases:
+    """Cases by name, with the cause for each that failed, and those whose pose is undecided."""
+
+    cases: dict[str, AlignedCase] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    undecided: list[str] = field(default_factory=list)
+
+    def add(self, name: str, case: AlignedCase) -> None:
+        if name in self.cases:
+            raise SRDSError(f"Two cases are called {name!r}. Give each its own name.")
+        self.cases[name] = case
+
+    def add_codes(self, model: Model, codes: Mapping[str, Code]) -> None:
+        for name, code in codes.items():
+            shape = decode_shape(model, code)
+            if np.linalg.matrix_rank(shape[:, 1:].reshape(-1, 3)) < 3:
+                raise SRDSError(
+                    f"The code of {name} is too short to give a solid shape. Encode it again with ",
+                    Option("nonzeros", 50),
+                    ".",
+                )
+            self.add(name, AlignedCase(shape, code.pose.scale))
+
+    def add_fits(self, model: Model, cohort: Cohort) -> "AlignedCases":
+        for case in cohort.cases:
+            shape, pose = model.alignment.separate(
+                case.fit.coefficients, mirrored=case.fit.mirrored
+            )
+            self.add(
+                case.name, AlignedCase(shape, pose.scale, case.source.subject, case.source.phase)
+            )
+            self.undecided += [case.name] * getattr(case.fit, "undecided", False)
+        self.failures |= cohort.failures
+        return self
+
+    def warnings(self, model: Model) -> list[tuple[str, str]]:
+        return [(name, UNDECIDED) for name in self.undecided] + [
+            (name, warning)
+            for name, case in self.cases.items()
+            for warning in model.novelty.judge(case.shape, case.scale).warnings
+        ]
 
 
 def similar(
@@ -58,85 +108,97 @@ def similar(
     *,
     top: int | None = None,
     runner: Runner | None = None,
-    **options: Any,
+    **options: Unpack[ReadingKeywords],
 ) -> Findings[Neighbour]:
-    """Rank the cases `among` by their distance in mm from each query; `top` keeps the nearest.
+    """Rank cases by their distance from each query. Size counts, and pose does not.
 
-    `options` change the model's settings for reading.
+    Args:
+        model: A model, or its file.
+        queries, among: Whatever `fit` takes, codes by name, or files of codes.
+        top: How many of the nearest to keep. By default, all.
+        runner, options: As for `evaluate`.
+
+    Returns:
+        A row for each query and rank, with the root mean square distance in mm.
     """
-    check_top(top)
+    if top is not None and top < 1:
+        raise SRDSError(Option("top"), f" cannot be {top}. Use 1 or more.")
     model = as_model(model)
-    asked, known = (_coded(model, cases, runner, options) for cases in (queries, among))
-    rows = rank_codes(model, asked.codes, known.codes, top=top)
+    asked, known = (align_inputs(model, cases, runner, options) for cases in (queries, among))
+    rows = rank_cases(model, asked.cases, known.cases, top)
     failures = dict.fromkeys([*asked.failures.items(), *known.failures.items()])
-    warnings = dict.fromkeys(_warnings(model, asked) + _warnings(model, known))
+    warnings = dict.fromkeys(asked.warnings(model) + known.warnings(model))
     return Findings(tuple(rows), tuple(failures), tuple(warnings))
 
 
-def classify(
-    model: ModelInput, inputs: Searchables, *, runner: Runner | None = None, **options: Any
-) -> Findings[Assignment]:
-    """Assign each case one of the groups that the model was trained with."""
-    model = as_model(model)
-    classify_codes(model, {})  # refuses a model without groups before any case is fitted
-    coded = _coded(model, inputs, runner, options)
-    rows = classify_codes(model, coded.codes)
-    return Findings(tuple(rows), tuple(coded.failures.items()), _warnings(model, coded))
+def rank_cases(
+    model: Model,
+    queries: Mapping[str, AlignedCase],
+    among: Mapping[str, AlignedCase],
+    top: int | None = None,
+) -> list[Neighbour]:
+    """For each query, the `top` nearest cases."""
+    if not queries or not among:
+        return []
+
+    def vectors(cases: list[AlignedCase]) -> Array:
+        described = model.space.describe([c.shape for c in cases], [c.scale for c in cases])
+        return model.space.at_own_size(*described)
+
+    names = sorted(among)
+    table = model.space.distances(vectors([*queries.values()]), vectors([among[n] for n in names]))
+    return [
+        Neighbour(query, rank, names[case], float(distances[case]))
+        for query, distances in zip(queries, table, strict=True)
+        for rank, case in enumerate(np.argsort(distances, stable=True)[:top], 1)
+    ]
 
 
-def search_codes(model: Model, cohort: Cohort) -> dict[str, Code]:
-    """Codes full enough to compare, for cases that are in correspondence with the model."""
-    return {
-        case.name: search_code(
-            model, *model.frame.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
-        )
-        for case in cohort.cases
-    }
+def align_inputs(
+    model: Model, inputs: Searchables, runner: Runner | None, options: Mapping[str, Any]
+) -> AlignedCases:
+    """Decode the codes among the inputs, and fit the rest."""
+    single = isinstance(inputs, str | Mapping) or is_shape(inputs)
+    given: Any = inputs if isinstance(inputs, Iterable) and not single else [inputs]
+    aligned, unfitted = AlignedCases(), list[Any]()
+    for item in given:
+        if isinstance(item, str | Path) and _is_codes_file(Path(item)):
+            aligned.add_codes(model, load_codes(item, model))
+        elif not isinstance(item, Mapping):
+            unfitted.append(item)
+        elif all(isinstance(value, Code) for value in item.values()):
+            aligned.add_codes(model, item)
+        else:
+            unfitted += find_sources(item, settings_for(model, options))
+    if unfitted or not aligned.cases:
+        aligned.add_fits(model, fit_to_model(model, unfitted, runner or Runner(), options))
+    return aligned
 
 
-def columns_of(row: type[Row]) -> list[str]:
+def columns_of(row: Any) -> list[str]:
     return [entry.name for entry in fields(row)]
 
 
-def save_findings(findings: Findings[Row], path: str | Path) -> None:
+def save_findings(findings: Findings[Any], path: str | Path) -> None:
     """Write the rows as CSV. An earlier file stays whole if this fails."""
     with replacing(Path(path)) as temporary:
-        write_rows(temporary, columns_of(type(findings.rows[0])), map(asdict, findings.rows))
-
-
-def _coded(
-    model: Model, inputs: Searchables, runner: Runner | None, options: Mapping[str, Any]
-) -> _Coded:
-    several = isinstance(inputs, Iterable) and not isinstance(inputs, str | Mapping)
-    given: Any = inputs if several else [inputs]
-    coded, cases = _Coded(), []
-    for item in given:
-        if isinstance(item, Mapping):
-            coded.add(item)
-        elif isinstance(item, str | Path) and _is_codes_file(Path(item)):
-            coded.add(load_codes(item, model))
-        else:
-            cases.append(item)
-    if cases or not coded.codes:
-        cohort = fit_to_model(model, cases, runner or Runner(), options)
-        coded.add(search_codes(model, cohort))
-        coded.failures = cohort.failures
-    return coded
+        write_rows(temporary, columns_of(findings.rows[0]), map(asdict, findings.rows))
 
 
 def _is_codes_file(path: Path) -> bool:
-    return path.suffix.lower() == ".npz" or (path.is_file() and _starts_as_zip(path))
-
-
-def _starts_as_zip(path: Path) -> bool:
+    """By its ending, or as an archive that is not a cohort table in a workbook."""
+    if path.suffix.lower() in (".npz", ".xlsx"):
+        return path.suffix.lower() == ".npz"
     with suppress(OSError):  # an unreadable file fails later, as a case
-        return first_bytes(path, 4) == b"PK\x03\x04"
+        return path.is_file() and first_bytes(path, 4) == b"PK\x03\x04"
     return False
 
 
-def _warnings(model: Model, coded: _Coded) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (name, warning)
-        for name, code in coded.codes.items()
-        for warning in model.novelty.judge(decode_shape(model, code), code.pose.scale).warnings
-    )
+def search_codes(model, cohort):  # until its callers have moved
+    return AlignedCases().add_fits(model, cohort).cases
+
+
+def classify(*arguments, **options):  # until its callers have moved
+    from SRDSLib.workflows.classify import classify
+
+    return classify(*arguments, **options)

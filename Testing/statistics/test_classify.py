@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
-from SRDSLib.statistics.classify import class_folds, learn_discriminant
+from SRDSLib.statistics.classify import SHAPE, class_folds, learn_weights
 
 
 def learned(features, classes):
-    return learn_discriminant(features, classes, np.arange(len(classes)))
+    """What gives new features' probabilities, for groups of equal size."""
+    kinds = np.full(features.shape[1], SHAPE)
+    weights = learn_weights(features, kinds, classes, np.arange(len(classes)))
+    return lambda new: softmax(new @ weights[:-1] + weights[-1], axis=1)
 
 
 def two_clouds(count, rng):
@@ -20,7 +23,7 @@ def two_clouds(count, rng):
 def test_it_nears_the_best_possible_accuracy_and_knows_its_own(rng):
     discriminant = learned(*two_clouds(200, rng))
     features, classes = two_clouds(5000, rng)
-    probabilities = discriminant.probabilities(features)
+    probabilities = discriminant(features)
     right = np.mean(probabilities.argmax(axis=1) == classes)
     assert right > ndtr(1) - 0.03
     assert probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.04)
@@ -28,9 +31,9 @@ def test_it_nears_the_best_possible_accuracy_and_knows_its_own(rng):
 
 def test_it_is_unsure_where_there_is_nothing_to_learn(rng):
     confidences = [
-        learned(rng.normal(size=(30, 29)), np.arange(30) % 2)
-        .probabilities(rng.normal(size=(200, 29)))
-        .max(axis=1)
+        learned(rng.normal(size=(30, 29)), np.arange(30) % 2)(rng.normal(size=(200, 29))).max(
+            axis=1
+        )
         for _ in range(10)
     ]
     assert np.mean(confidences) < 0.62
@@ -39,7 +42,7 @@ def test_it_is_unsure_where_there_is_nothing_to_learn(rng):
 def test_the_middle_of_three_ordered_groups_is_not_lost(rng):
     classes = np.arange(60) % 3
     features = rng.normal(size=(60, 4)) + 8 * classes[:, None] * [1, 0, 0, 0]
-    guesses = learned(features, classes).probabilities(np.outer([0, 8, 16], [1, 0, 0, 0]))
+    guesses = learned(features, classes)(np.outer([0, 8, 16], [1, 0, 0, 0]))
     assert guesses.argmax(axis=1).tolist() == [0, 1, 2]
 
 

@@ -1,0 +1,371 @@
+"""Do these groups differ, and where: a linear model of shape, tested by permutation."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.question import DEFAULT_PERMUTATIONS, MEASURES, Names, Question, listed
+from SRDSLib.core.settings import SettingKeywords
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.correspondence.sampling import layer_surfaces
+from SRDSLib.io.files import numbered_apart
+from SRDSLib.io.meshes import write_mesh
+from SRDSLib.io.output import staged_folder
+from SRDSLib.io.tables import column_key
+from SRDSLib.parallel.runner import Runner
+from SRDSLib.statistics.design import (
+    LEVEL,
+    VOLUME,
+    Columns,
+    Term,
+    check_term,
+    column_name,
+    make_term,
+    read_variable,
+)
+from SRDSLib.statistics.linear_model import Design, differs, vertex_tests, whole_shape_test
+from SRDSLib.statistics.measures import Measurements
+from SRDSLib.statistics.study import Study
+from SRDSLib.workflows.saving import REPORT, new_path, write_rows
+from SRDSLib.workflows.study import (
+    Covariates,
+    StudyInput,
+    chosen_columns,
+    is_volume,
+    left_out_notes,
+    open_study,
+)
+from SRDSLib.workflows.wording import describe_map, describe_shifts, opening, p_words, verdict
+
+TESTS_TABLE = "tests.csv"
+_ENDS = (5, 95)  # the percentiles of a quantity at which its shapes are drawn
+
+
+@dataclass(frozen=True, eq=False)
+class TermResult:
+    """One row of tests.csv, and its map.
+
+    Attributes:
+        term: The column; for one of several contrasts, COLUMN_LEVEL.
+        effect: What `Effect` is, such as "YES - NO" or "for each unit".
+        p: For the whole shape.
+        explained: The share of the variance, after adjustment, that the term explains.
+        effect_mm: The root mean square of `Effect` over the surface.
+        cases, subjects: How many were used.
+        surfaces: The mean shape by layer name. A term that was only adjusted for has none.
+        point_arrays: For each of them, `Effect` in mm, `T`, and the corrected `P`.
+        sentence: What was found, and which way.
+    """
+
+    term: str
+    effect: str
+    p: float
+    explained: float
+    effect_mm: float
+    cases: int
+    subjects: int
+    surfaces: dict[str, Surface]
+    point_arrays: dict[str, dict[str, Array]]
+    sentence: str = ""
+
+    def row(self) -> dict[str, float | str]:
+        names = ("term", "p", "effect", "effect_mm", "explained", "cases", "subjects")
+        row = {name: getattr(self, name) for name in names}
+        if self.surfaces:
+            areas = np.concatenate([surface.vertex_areas() for surface in self.surfaces.values()])
+            effects, p = (self.values(name) for name in ("Effect", "P"))
+            row["peak_mm"] = float(effects[np.abs(self.values("T")).argmax()])
+            row["smallest_vertex_p"] = float(p.min())
+            row["significant_share"] = float(areas[p < LEVEL].sum() / areas.sum())
+        return row
+
+    def values(self, name: str) -> Array:
+        """A point array, over all layers."""
+        return np.concatenate([arrays[name] for arrays in self.point_arrays.values()])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `compare` found.
+
+    Attributes:
+        measure: "shape", "thickness" or "position".
+        layer_names: The study's.
+        terms: Each tested column, its contrasts if it has over two groups, and then the adjusted.
+        means: For each tested column, the adjusted mean shape's layers in each group, or at a low
+            and a high value.
+        notes: The method, how each column was read, and the cases that were left out.
+        left_out: The cause for each case that could not be fitted or posed, by its name.
+    """
+
+    measure: str
+    layer_names: tuple[str, ...]
+    terms: tuple[TermResult, ...]
+    means: dict[str, dict[str, tuple[Surface, ...]]]
+    notes: tuple[str, ...]
+    left_out: dict[str, str]
+
+    def table(self) -> list[dict[str, float | str]]:
+        """The rows of tests.csv, as `pandas.DataFrame` takes them."""
+        return [term.row() for term in self.terms]
+
+    def summary(self) -> list[str]:
+        return [*(term.sentence for term in self.terms if term.sentence), *self.notes]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+
+def compare(
+    study: StudyInput,
+    test: Names,
+    *,
+    adjust: Names = (),
+    measure: str = MEASURES[0],
+    permutations: int = DEFAULT_PERMUTATIONS,
+    covariates: Covariates | None = None,
+    runner: Runner | None = None,
+    **options: Unpack[SettingKeywords],
+) -> Comparison:
+    """Test whether shape depends on a column, as a whole and at each vertex.
+
+    A general linear model with Freedman-Lane permutation and the maximum statistic (Winkler et
+    al. 2014). Subjects are permuted whole, or within them where the column varies within them.
+
+    Args:
+        study: The results of `fit` or the folder it wrote; or cases, which are then fitted.
+        test: A column of groups or numbers. Several are each adjusted for the others.
+        adjust: Columns to adjust for. Every study has `volume`, and `volume_LAYER`.
+        measure: "shape", with size; a wall's "thickness"; or organs' relative "position".
+        permutations: The smallest p-value is one over this.
+        covariates: More columns by case name: a table, or {case: {column: value}}.
+        runner, options: As for `fit`, where the cases are yet to be fitted.
+
+    Returns:
+        A p-value and a signed map in mm for each term, and the groups' mean shapes.
+    """
+    question = Question(listed(test), listed(adjust), measure, permutations)
+    runner, columns = runner or Runner(), question.test + question.adjust
+    return answer(open_study(study, columns, covariates, runner, options), question, runner)
+
+
+def answer(study: Study, question: Question, runner: Runner) -> Comparison:
+    test, adjust, measure, permutations = astuple(question)
+    asked = _asked_columns(study, test, adjust)
+    known = np.flatnonzero(np.all([[bool(c) for c in cells] for cells in asked.values()], axis=0))
+    variables = [read_variable(title, [cells[i] for i in known]) for title, cells in asked.items()]
+    cells = {column_name(title): [column[i] for i in known] for title, column in asked.items()}
+
+    terms, notes = [], []
+    for index, variable in enumerate(variables):
+        others = [other for other in variables if other is not variable]
+        term = make_term(variable, others, cells, study.subjects[known])
+        try:
+            check_term(term, others, cells)
+            terms.append(term)
+        except SRDSError:
+            if index < len(test):
+                raise
+            notes.append(f"{variable.name} was adjusted for, but cannot be tested itself.")
+
+    runner.progress("Measuring", 0, 1)
+    tester = _Tester(study, known, measure, permutations, runner)
+    tested, names = terms[: len(test)], [variable.name for variable in variables]
+    results = [result for term in tested for result in tester.mapped(term, names)]
+    results += [tester.unmapped(term) for term in terms[len(test) :]]
+    return Comparison(
+        measure,
+        study.layer_names,
+        tuple(results),
+        {term.variable.name: tester.mean_shapes(term) for term in tested},
+        (
+            *_method_notes(study, tested, len(known), measure, permutations),
+            *(variable.reading() for variable in variables if not is_volume(variable.name)),
+            *notes,
+            *left_out_notes(study, asked),
+        ),
+        study.left_out,
+    )
+
+
+def write_comparison(
+    comparison: Comparison,
+    folder: Path,
+    *,
+    report: Callable[[Comparison], str] | None = None,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Replace the folder's earlier run with tests.csv, summary.txt, maps/ and means/."""
+    layers = comparison.layer_names
+    places = dict(zip(layers, numbered_apart(layers) if len(layers) > 1 else [""], strict=True))
+    mapped = [term for term in comparison.terms if term.surfaces]
+    means = [(f"{c}_{n}", s) for c, shapes in comparison.means.items() for n, s in shapes.items()]
+    with staged_folder(folder, inputs) as staging:
+        for name, term in zip(_file_names(t.term for t in mapped), mapped, strict=True):
+            for layer, surface in term.surfaces.items():
+                path = new_path(staging / "maps" / places[layer], name)
+                write_mesh(path, surface, term.point_arrays[layer])
+        for name, (_, surfaces) in zip(_file_names(n for n, _ in means), means, strict=True):
+            for layer, surface in zip(layers, surfaces, strict=True):
+                write_mesh(new_path(staging / "means" / places[layer], name), surface)
+        rows = comparison.table()
+        write_rows(staging / TESTS_TABLE, list(rows[0]), rows)
+        (staging / "summary.txt").write_text("\n".join([*comparison.summary(), ""]), "utf-8")
+        if report:
+            (staging / REPORT).write_text(report(comparison), encoding="utf-8")
+
+
+class _Tester:
+    """Tests terms on one measure of the `known` cases of a study."""
+
+    def __init__(
+        self, study: Study, known: Array, measure: str, permutations: int, runner: Runner
+    ) -> None:
+        self._study, self._measure = study, measure
+        self._permutations, self._runner = permutations, runner
+        mean, shapes = study.mean, study.shapes[known]
+        self._placed = mean.arranged(shapes) if measure == "position" else mean.aligned(shapes)
+        measuring = {"shape": mean.offsets, "thickness": mean.thickness, "position": mean.positions}
+        self._measured: Measurements = measuring[measure](self._placed)
+        self._axes = np.array([not study.mirrored.any(), True, True]) * study.template.anatomical
+
+    def unmapped(self, term: Term) -> TermResult:
+        return self._result(term, term.design, term.variable.levels, mapped=False)
+
+    def mapped(self, term: Term, names: Sequence[str]) -> Iterator[TermResult]:
+        """The term's test, and then each contrast's if it has several."""
+        variable, levels = term.variable, term.variable.levels
+        adjusted = [name for name in names if name != variable.name]
+        if not differs(term.design, term.rows(self._measured.values)):
+            raise SRDSError(
+                f"The cases are identical in {self._measure}{' within each subject' * term.within}"
+                f"{', once adjusted' * bool(adjusted)}, so there is nothing to test. Check that "
+                "the table does not name the same files twice."
+            )
+        result = self._result(term, term.design, levels)
+        said = verdict(
+            self._measure, variable.name, result.p, result.cases, result.subjects, adjusted
+        )
+        if len(levels) <= 2:
+            said += f" {opening(variable)} {self._which_way(term, term.design, result)}."
+        yield replace(result, sentence=said)
+        for column, level in enumerate(levels[1:] if len(levels) > 2 else ()):
+            design = term.design.contrast(column)
+            result = self._result(term, design, (levels[0], level))
+            said = f"In {level}, against {levels[0]} ({p_words(result.p)}), "
+            said += f"{self._which_way(term, design, result)}."
+            yield replace(result, term=f"{variable.name}_{level}", sentence=said)
+
+    def mean_shapes(self, term: Term) -> dict[str, tuple[Surface, ...]]:
+        """What the model predicts with the other columns at their means."""
+        rows, tested = term.rows(self._placed.reshape(len(self._placed), -1)), term.design.tested
+        if levels := term.variable.levels:
+            values = dict(zip(levels, np.eye(len(levels))[:, 1:], strict=True))
+        else:
+            ends = np.percentile(tested, _ENDS, axis=0, method="nearest")
+            ends = ends if ends[0] < ends[1] else np.percentile(tested, (0, 100), axis=0)
+            values = {f"{end[0]:g}": end for end in ends}
+        centre, effects = rows.mean(axis=0), term.design.effects(rows)
+        shapes = centre + (np.array(list(values.values())) - tested.mean(axis=0)) @ effects
+        return {
+            name: layer_surfaces(self._study.samplings, shape.reshape(self._placed.shape[1:]))
+            for name, shape in zip(values, shapes, strict=True)
+        }
+
+    def _result(
+        self, term: Term, design: Design, levels: Sequence[str], *, mapped: bool = True
+    ) -> TermResult:
+        measured, count = self._measured, self._permutations
+        values = term.rows(measured.values)
+        p, explained = whole_shape_test(design, values * np.sqrt(measured.weights), count)
+        effects = design.effects(values)
+        effect, meaning = effects[0], " - ".join(levels[::-1]) or "for each unit"
+        if len(levels) > 2:
+            effect, meaning = np.ptp([0 * effect, *effects], axis=0), "highest group - lowest"
+        arrays: dict[str, Array] = {}
+        if mapped:
+            stage = f"Testing {term.variable.name}"
+            self._runner.progress(stage, 0, count)
+            tests = vertex_tests(
+                design, values, count, lambda n: self._runner.progress(stage, n, count)
+            )
+            arrays = {"Effect": effect, "T": tests.t, "P": tests.p}
+            arrays |= {"F": tests.f} if len(levels) > 2 else {}
+            arrays |= {"Thickness": values.mean(axis=0)} if self._measure == "thickness" else {}
+        layers = {self._study.layer_names[i]: i for i in measured.surfaces if mapped}
+        return TermResult(
+            term.variable.name,
+            meaning,
+            p,
+            explained,
+            float(np.sqrt(measured.weights @ effect**2)),
+            len(term.cases),
+            int(term.subjects[-1]) + 1,
+            {name: measured.surfaces[i] for name, i in layers.items()},
+            {
+                name: {title: measured.by_layer(array)[i] for title, array in arrays.items()}
+                for name, i in layers.items()
+            },
+        )
+
+    def _which_way(self, term: Term, design: Design, result: TermResult) -> str:
+        names = self._study.layer_names
+        if self._measure != "position":
+            maps = {n: (s, result.point_arrays[n]) for n, s in result.surfaces.items()}
+            return describe_map(maps, self._measure, self._axes, named=len(names) > 1)
+        first, *others = (organ[-1] for organ in self._study.mean.organs)
+        shifts = {names[i]: design.effects(term.rows(self._placed[:, i, 0]))[0] for i in others}
+        return describe_shifts(shifts, names[first], self._axes)
+
+
+def _asked_columns(study: Study, test: Sequence[str], adjust: Sequence[str]) -> Columns:
+    """The tested columns, then the adjusted. Volumes are the cases' own unless a table has them."""
+    volumes: dict[str, Array] = {}
+    if any(map(is_volume, (*test, *adjust))):
+        names = [f"{VOLUME}_{layer}" for layer in study.layer_names]
+        volumes = dict(zip(names, study.mean.volumes(study.shapes).T, strict=True))
+        volumes[VOLUME] = study.mean.whole_volumes(study.shapes)
+    given = set(map(column_key, study.columns))
+
+    def choose(names: Sequence[str], scale: Callable[[Array], Array]) -> dict[str, tuple[str, ...]]:
+        own = {
+            n: tuple(map(str, scale(v))) for n, v in volumes.items() if column_key(n) not in given
+        }
+        return chosen_columns(study.columns | own, names)
+
+    # Offsets grow with an organ's length, so that is the form in which size is taken out.
+    tested, adjusted = choose(test, lambda mm3: mm3 / 1000), choose(adjust, np.cbrt)
+    titles = [column_name(title) for title in (*tested, *adjusted)]
+    if len(tested) < len(test) or len(set(titles)) < len(titles):
+        raise SRDSError(
+            "A column is named twice, and is collinear with itself. Name it once, in ",
+            Option("test"),
+            " or in ",
+            Option("adjust"),
+            ".",
+        )
+    return tested | adjusted
+
+
+def _method_notes(
+    study: Study, terms: Sequence[Term], known: int, measure: str, permutations: int
+) -> Iterator[str]:
+    yield f"The p-values come from {permutations} permutations."
+    for term in terms:
+        name, single = term.variable.name, known - len(term.cases)
+        if term.within:
+            yield f"{name} varies within subjects, so each subject was their own control."
+        elif term.subjects[-1] + 1 < len(term.cases):
+            yield f"Each subject's cases were averaged to test {name}."
+        if single:
+            yield f"Left out {single} case{'s' * (single > 1)} whose subject has no other."
+    if measure == "shape" and len(study.mean.organs) > 1:
+        yield "Each organ was aligned on its own. The measure 'position' tests where they lie."
+
+
+def _file_names(names: Iterable[str]) -> list[str]:
+    return [f"{name}.vtp" for name in numbered_apart(list(names))]
