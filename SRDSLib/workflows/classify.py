@@ -19,15 +19,10 @@ from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.classify import Accuracy, Discriminant, LabelledShapes
 from SRDSLib.statistics.design import AS_GROUPS, column_name, read_variable
 from SRDSLib.statistics.splits import subject_numbers
+from SRDSLib.workflows.covariates import Covariates, chosen_columns
 from SRDSLib.workflows.saving import REPORT, write_rows
 from SRDSLib.workflows.search import AlignedCase, Findings, Searchables, align_inputs
-from SRDSLib.workflows.study import (
-    Covariates,
-    StudyInput,
-    chosen_columns,
-    left_out_notes,
-    open_study,
-)
+from SRDSLib.workflows.study import StudyInput, left_out_notes, open_study
 
 CLASSES_TABLE = "classes.csv"
 _NO_TRUST = 1.5  # the novelty from which a shape says nothing about its group

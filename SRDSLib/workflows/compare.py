@@ -30,15 +30,9 @@ from SRDSLib.statistics.design import (
 from SRDSLib.statistics.linear_model import Design, differs, vertex_tests, whole_shape_test
 from SRDSLib.statistics.measures import Measurements
 from SRDSLib.statistics.study import Study
+from SRDSLib.workflows.covariates import Covariates, chosen_columns, is_volume
 from SRDSLib.workflows.saving import REPORT, new_path, write_rows
-from SRDSLib.workflows.study import (
-    Covariates,
-    StudyInput,
-    chosen_columns,
-    is_volume,
-    left_out_notes,
-    open_study,
-)
+from SRDSLib.workflows.study import StudyInput, left_out_notes, open_study
 from SRDSLib.workflows.wording import describe_map, describe_shifts, opening, p_words, verdict
 
 TESTS_TABLE = "tests.csv"

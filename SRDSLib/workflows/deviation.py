@@ -17,11 +17,12 @@ from SRDSLib.statistics.measures import MeanShape
 from SRDSLib.statistics.normative import FEWEST_NORMALS, Normative, ZMap
 from SRDSLib.workflows.cases import CohortCase, Inputs, Source, find_sources, require_some
 from SRDSLib.workflows.cohort import Cohort
+from SRDSLib.workflows.covariates import Covariates, cells_of, joined_columns, tidy_columns
 from SRDSLib.workflows.evaluate import settings_for
 from SRDSLib.workflows.measure import fitted_result
 from SRDSLib.workflows.pipeline import correspond_to_model
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.study import UNDECIDED, Covariates, cells_of, joined_columns, tidy_columns
+from SRDSLib.workflows.study import UNDECIDED
 from SRDSLib.workflows.wording import p_words, place_words
 
 DEVIATION, Z = "Deviation", "Z"
