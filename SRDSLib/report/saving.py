@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from SRDSLib.io.output import staged_folder
+from SRDSLib.workflows.classify import Classification, write_classification
+from SRDSLib.workflows.compare import Comparison, write_comparison
 from SRDSLib.workflows.modes import MODES_TABLE, ModeStudy
 from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.saving import REPORT, write_results, write_rows
@@ -73,6 +75,20 @@ def save_sweep(
             from SRDSLib.report.study_pages import render_sweep
 
             (staging / REPORT).write_text(render_sweep(sweep), encoding="utf-8")
+
+
+def save_comparison(
+    comparison: Comparison, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
+) -> None:
+    """Write tests.csv, the maps and the mean shapes, in place of the folder's earlier run."""
+    write_comparison(comparison, Path(folder), inputs=inputs)
+
+
+def save_classification(
+    found: Classification, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
+) -> None:
+    """Write classes.csv and confusion.csv, in place of the folder's earlier run."""
+    write_classification(found, Path(folder), inputs=inputs)
 
 
 def _write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
