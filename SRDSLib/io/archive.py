@@ -4,11 +4,13 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any
+from types import UnionType
+from typing import IO, Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from SRDSLib.core.surface import Array
 from SRDSLib.io.output import replacing
 from SRDSLib.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, TokenError, SyntaxError, RuntimeError, OSError)
 _BAD_CONTENT = (LookupError, ValueError, TypeError, AttributeError)
 
@@ -67,6 +69,39 @@ def require(condition: object, fault: str) -> None:
     """Inside `reading_archive`, refuse a file whose arrays do not fit together."""
     if not condition:
         raise ValueError(fault)
+
+
+def flatten(value: Any, name: str, arrays: dict[str, Array], omit: Collection[str] = ()) -> Any:
+    """Nested dataclasses as plain values for JSON. Arrays go into `arrays`, by dotted name."""
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return name
+    if is_dataclass(value):
+        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in omit}
+    if isinstance(value, Mapping):
+        return {key: flatten(part, f"{name}.{key}", arrays, omit) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return [flatten(part, f"{name}.{i}", arrays, omit) for i, part in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def restore(kind: Any, plain: Any, arrays: Mapping[str, Array], given: Mapping[str, Any]) -> Any:
+    """The inverse of `flatten`, by the type's annotations. `given` has the omitted fields."""
+    if isinstance(kind, UnionType) or get_origin(kind) is Union:
+        return None if plain is None else restore(get_args(kind)[0], plain, arrays, given)
+    if kind == Array:
+        return arrays[plain]
+    if isinstance(kind, type) and is_dataclass(kind):
+        parts = {
+            name: given[name] if name in given else restore(hint, plain[name], arrays, given)
+            for name, hint in get_type_hints(kind).items()
+        }
+        return kind(**parts)
+    if get_origin(kind) is dict:
+        return {k: restore(get_args(kind)[1], part, arrays, given) for k, part in plain.items()}
+    if get_origin(kind) is tuple:
+        return tuple(restore(get_args(kind)[0], part, arrays, given) for part in plain)
+    return kind(plain)
 
 
 @contextmanager

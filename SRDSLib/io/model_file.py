@@ -1,57 +1,79 @@
 """Stored files: models (`.srds`), and codes at eight bytes a non-zero."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import PARAMETERS, Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.template import Template
 from SRDSLib.harmonics.basis import harmonic_count
-from SRDSLib.io.archive import reading_archive, require, write_archive
+from SRDSLib.io.archive import flatten, reading_archive, require, restore, write_archive
 from SRDSLib.model.coders import Code, index_limit, require_own_codes
-from SRDSLib.model.model import Model, TrainingCases
+from SRDSLib.model.model import HOLDS_CASES, Census, Model, TrainingCases, needs_cases
 from SRDSLib.registration.procrustes import Alignment
 from SRDSLib.sparse.completed import CompletedDictionary
 from SRDSLib.sparse.dictionary import Dictionary
+from SRDSLib.statistics.classify import Discriminant
+from SRDSLib.statistics.gaussian_process import ShapeProcess
+from SRDSLib.statistics.normative import Normative
+from SRDSLib.statistics.novelty import Novelty
+from SRDSLib.statistics.pca import ModeQuality, ShapeModes
 
 ModelInput = Model | str | Path
+# What a model works out from its cases, and so what a file holds in their place.
+_LEARNED: dict[str, Any] = {
+    "census": Census,
+    "pca": ShapeModes,
+    "mode_quality": ModeQuality | None,
+    "novelty": Novelty,
+    "classifier": Discriminant | None,
+    "normative": Normative | None,
+    "recovery_prior": ShapeProcess,
+}
 
 
-def save_model(model: Model, path: str | Path) -> None:
+def save_model(model: Model, path: str | Path, *, with_cases: bool = False) -> None:
     """Write a model. An earlier file stays whole if this fails.
 
     Args:
-        model: What `train` learned.
+        model: What `train` learned. Its `disclosure` says what the file tells of its patients.
         path: The file, usually ending in `.srds`.
+        with_cases: Write the training cases that the model has in memory, even though it was not
+            trained with `keep_cases`.
     """
+    with_cases = model.cases is not None and (with_cases or model.settings.keep_cases)
+    if model.settings.coder == "repursuit" and not with_cases:
+        raise needs_cases(Option("coder", "repursuit"))
+    completed = replace(model.completed, modes=model.completed.modes.astype(np.float32))
+    arrays = {"mean": model.alignment.mean, "mean_pose": model.alignment.pose.matrix}
+    flatten(model.template.to_arrays(), "template", arrays)
+    flatten(model.dictionary, "dictionary", arrays)
+    flatten(completed, "completed", arrays)
+    parts = {
+        name: flatten(getattr(model, name), name, arrays, omit=["samplings"])
+        for name in (["cases"] if with_cases else _LEARNED)
+    }
+    arrays["parts"] = np.frombuffer(json.dumps(parts).encode(), np.uint8)
     header = {
         "fingerprint": model.fingerprint,
         "settings": model.settings.as_dict(),
         "method": model.template.method,
         "layers": model.layer_names,
         "training_cases": model.case_count,
-        "groups": sorted(set(model.cases.groups)),
+        "subjects": model.subject_count,
+        "holds_cases": with_cases,
+        "disclosure": HOLDS_CASES if with_cases else model.disclosure,
+        "groups": list(model.group_sizes),
         "subspaces": model.dictionary.subspace_counts,
         "atoms": model.dictionary.atom_counts,
     }
-    arrays = {
-        "mean": model.alignment.mean,
-        "mean_pose": model.alignment.pose.matrix,
-        "shapes": model.cases.shapes,
-        "poses": model.cases.poses,
-        "subjects": model.cases.subjects,
-        "groups": np.unique(model.cases.groups, return_inverse=True)[1],
-        **_prefixed("template", model.template.to_arrays()),
-        **_prefixed("dictionary", _fields(model.dictionary)),
-        **_prefixed("completed", _fields(model.completed)),
-    }
-    arrays["completed.modes"] = arrays["completed.modes"].astype(np.float32)
     write_archive(Path(path), "model", header, arrays)
 
 
@@ -68,52 +90,60 @@ def load_model(path: str | Path) -> Model:
     """
     with reading_archive(Path(path), "model") as (header, arrays):
         settings = Settings(**header["settings"])
+        if header["format_version"] == 1:
+            settings, parts = replace(settings, keep_cases=True), _format_1_parts(header, arrays)
+        else:
+            parts = json.loads(arrays["parts"].tobytes())
         arrays["completed.modes"] = arrays["completed.modes"].astype(np.float64)
+        pose = Similarity.from_matrix(arrays["mean_pose"])
         model = Model(
             settings=settings,
             layer_names=tuple(str(name) for name in header["layers"]),
             template=Template.from_arrays(_under("template", arrays)),
-            alignment=Alignment(
-                arrays["mean"], Similarity.from_matrix(arrays["mean_pose"]), settings.align
-            ),
-            cases=TrainingCases(
-                shapes=arrays["shapes"],
-                poses=arrays["poses"],
-                groups=tuple(str(header["groups"][number]) for number in arrays["groups"]),
-                subjects=arrays["subjects"],
-            ),
+            alignment=Alignment(arrays["mean"], pose, settings.align),
             dictionary=Dictionary(**_under("dictionary", arrays)),
             completed=CompletedDictionary(**_under("completed", arrays)),
+            cases=restore(TrainingCases | None, parts.get("cases"), arrays, {}),
         )
+        for name, kind in () if model.cases else _LEARNED.items():
+            vars(model)[name] = restore(kind, parts[name], arrays, {"samplings": model.samplings})
         _check(model)
         require(model.fingerprint == header["fingerprint"], "its fingerprint does not match")
         return model
 
 
+def _format_1_parts(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """Format 1 always holds its cases, in arrays of their own."""
+    blank = [""] * len(arrays["shapes"])
+    groups = [header["groups"][number] for number in arrays["groups"]]
+    cases: dict[str, Any] = {name: name for name in ("shapes", "poses", "subjects")}
+    return {
+        "cases": cases | {"groups": groups, "phases": blank, "digests": blank, "covariates": {}}
+    }
+
+
 def _check(model: Model) -> None:
     layers, rows = len(model.layer_names), harmonic_count(int(model.settings.degree))
-    dictionary, completed, cases = model.dictionary, model.completed, model.case_count
+    dictionary, completed = model.dictionary, model.completed
     atoms = len(completed.variances)
     expected = [
         (model.alignment.mean, (layers, rows, 3)),
-        (model.cases.shapes, (cases, layers, rows, 3)),
-        (model.cases.poses, (cases, 4, 4)),
-        (model.cases.subjects, (len(model.cases.groups),)),
         (dictionary.atoms, (len(dictionary.atom_axes), layers * rows)),
         (completed.modes, (len(completed.modes), 3 * layers * rows)),
         (completed.mixing, (len(completed.modes) + len(completed.smooth), atoms)),
         (completed.duals, (len(completed.smooth), atoms)),
     ]
+    if cases := model.cases:
+        count = len(cases.groups)
+        expected += [
+            (cases.shapes, (count, layers, rows, 3)),
+            (cases.poses, (count, 4, 4)),
+            (cases.subjects, (count,)),
+        ]
+    else:
+        expected.append((model.pca.modes, (len(model.pca.deviations), layers, rows, 3)))
     require(all(array.shape == shape for array, shape in expected), "its arrays differ in size")
     require(model.template.layer_count == layers, "its template has other layers")
-
-
-def _fields(value: Any) -> dict[str, Array]:
-    return {entry.name: getattr(value, entry.name) for entry in fields(value)}
-
-
-def _prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
 def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -162,6 +192,8 @@ def load_codes(path: str | Path, model: ModelInput) -> dict[str, Code]:
         coder, indices, values = header["coder"], arrays["indices"], arrays["values"]
         ends = np.cumsum(arrays["nonzeros"], dtype=np.int64)
         require(coder in PARAMETERS["coder"].choices, "its coder is unknown")
+        if coder == "repursuit":
+            model.require_cases(Option("coder", coder))
         require(indices.shape == values.shape == (ends[-1],), "its arrays differ in size")
         require(indices.dtype == np.uint32, "its indices have the wrong type")
         require((indices < index_limit(model, coder)).all(), "an index is past the dictionary")

@@ -3,12 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack, overload
 
 import numpy as np
 
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import CodingKeywords, ReadingKeywords, Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
@@ -16,6 +18,7 @@ from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.correspondence.template import Template
 from SRDSLib.harmonics.basis import degree_of, place
 from SRDSLib.model.coders import Code, decode_surfaces, require_own_codes
+from SRDSLib.model.disclosure import FEW, SharedShapes, share_dictionary, share_shapes
 from SRDSLib.registration.procrustes import (
     Alignment,
     centroid_size,
@@ -23,40 +26,70 @@ from SRDSLib.registration.procrustes import (
     procrustes_distance,
 )
 from SRDSLib.sparse.completed import MOST_MODES, CompletedDictionary, complete_dictionary
-from SRDSLib.sparse.dictionary import Dictionary, TrainingColumns, learn_dictionary
+from SRDSLib.sparse.dictionary import Dictionary, TrainingColumns
 from SRDSLib.sparse.ranked import RankedAtoms
-from SRDSLib.statistics.classify import Classifier
+from SRDSLib.statistics.classify import Discriminant, learn_classifier
 from SRDSLib.statistics.gaussian_process import ShapeProcess, learn_shape_process
-from SRDSLib.statistics.novelty import Novelty
+from SRDSLib.statistics.normative import Normative, learn_normative
+from SRDSLib.statistics.novelty import Novelty, learn_novelty
 from SRDSLib.statistics.pca import (
     ModeQuality,
     ShapeModes,
-    learn_modes,
     measure_modes,
     principal_components,
     unexplained_variance,
 )
 from SRDSLib.statistics.shape_space import ShapeSpace
+from SRDSLib.statistics.splits import subject_numbers
+
+HOLDS_CASES = (
+    "The model holds each training case's shape and scanner position: share it only where you "
+    "could share those."
+)
+_DIGEST_LENGTH = 16
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingCases:
     """The cases that a model was learned from, in order of size and without their names.
 
-    `shapes` (n, layers, harmonics, 3) have their poses taken out. Each has its pose as a 4 x 4
-    matrix in `poses`, its group or "" in `groups`, and in `subjects` a number that the cases of
-    one subject share.
+    `shapes` (n, layers, harmonics, 3) have their poses taken out, and `poses` are (n, 4, 4). The
+    cases of one person share a number in `subjects`. `groups`, `phases`, the `digests` of the
+    inputs, and the `covariates` that are adjusted for have a text for each case, which may be "".
     """
 
     shapes: Array
     poses: Array
-    groups: tuple[str, ...]
     subjects: Array
+    groups: tuple[str, ...]
+    phases: tuple[str, ...]
+    digests: tuple[str, ...]
+    covariates: dict[str, tuple[str, ...]]
+
+    @property
+    def at_true_size(self) -> Array:
+        return np.asarray(self.shapes * self.scales[:, None, None, None])
 
     @property
     def scales(self) -> Array:
         """(n,) the scale that was taken out of each."""
         return np.asarray(np.cbrt(np.abs(np.linalg.det(self.poses))))
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts of the training cases, which outlast them.
+
+    `outliers` subjects count in the mean but not the modes. `usual_distance` is the median
+    Procrustes distance from the mean in mm, and `digests` are sorted and cut short.
+    """
+
+    cases: int
+    subjects: int
+    groups: dict[str, int]
+    outliers: int
+    usual_distance: float
+    digests: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +103,7 @@ class Model:
         alignment: The mean shape that new cases are aligned to, and the cohort's mean pose.
         dictionary: The paper's subspaces.
         completed: The dictionary of the `ranked` coder.
-        cases: The training cases.
+        cases: The training cases. A model that was saved without `keep_cases` has none.
     """
 
     settings: Settings
@@ -79,7 +112,7 @@ class Model:
     alignment: Alignment
     dictionary: Dictionary
     completed: CompletedDictionary
-    cases: TrainingCases
+    cases: TrainingCases | None
 
     def encode(self, inputs: Any, **settings: Unpack[CodingKeywords]) -> dict[str, Code]:
         """Describe new cases with a few numbers each.
@@ -132,6 +165,10 @@ class Model:
         """Each layer's surface, for aligned coefficients (layers, harmonics, 3) in this pose."""
         return layer_surfaces(self.samplings, place(shape, pose), mirrored=pose.mirrored)
 
+    def was_trained_on(self, digest: str) -> bool:
+        """Whether the case with this digest of its content was a training case."""
+        return digest[:_DIGEST_LENGTH] in self.census.digests
+
     def __repr__(self) -> str:
         layers = ", ".join(self.layer_names)
         return f"<Model of {self.case_count} cases at degree {self.degree}: {layers}>"
@@ -146,82 +183,150 @@ class Model:
 
     @property
     def case_count(self) -> int:
-        return len(self.cases.shapes)
+        return len(self.cases.shapes) if self.cases else self.census.cases
 
     @property
     def subject_count(self) -> int:
-        return len(np.unique(self.cases.subjects))
+        return self.census.subjects
 
     @property
     def group_sizes(self) -> dict[str, int]:
         """How many training cases each group has, in the order of their names."""
-        return dict(Counter(group for group in sorted(self.cases.groups) if group))
+        return self.census.groups
+
+    @property
+    def usual_distance(self) -> float:
+        return self.census.usual_distance
+
+    @property
+    def disclosure(self) -> str:
+        """What the saved model tells of its patients, for whoever is about to share it."""
+        count, outliers = self.subject_count, self.census.outliers
+        if self.settings.keep_cases:
+            return HOLDS_CASES
+        if count <= FEW:
+            whose = "one patient" if count == 1 else f"only {count} patients"
+            return (
+                f"The model is of {whose}, and its shapes are theirs: share it only where you "
+                "could share their surfaces."
+            )
+        words = f"The model holds the mean and modes of {count} subjects, and no one case."
+        if outliers:
+            words += f" Its modes leave out {outliers} who alone would have made a mode."
+        if count == self.case_count:
+            words += " Each case was taken to be another person; if all are one's, it is theirs."
+        return words
 
     @cached_property
-    def usual_distance(self) -> float:
-        """The median Procrustes distance of a training shape from the mean, in mm."""
-        mean = self.alignment.mean
-        return float(np.median([procrustes_distance(shape, mean) for shape in self.cases.shapes]))
+    def census(self) -> Census:
+        cases, mean = self._needed_cases, self.alignment.mean
+        return Census(
+            cases=len(cases.shapes),
+            subjects=len(set(cases.subjects)),
+            groups=dict(Counter(group for group in sorted(cases.groups) if group)),
+            outliers=len(set(cases.subjects[~self._shared.counted])),
+            usual_distance=float(np.median([procrustes_distance(s, mean) for s in cases.shapes])),
+            digests=tuple(sorted({digest[:_DIGEST_LENGTH] for digest in cases.digests} - {""})),
+        )
 
     @cached_property
     def pca(self) -> ShapeModes:
-        return learn_modes(self.cases.shapes, self.samplings, self.alignment.pose)[0]
+        """The mean and the principal modes."""
+        return self._shared.pca
 
     @cached_property
-    def mode_quality(self) -> ModeQuality:
-        return measure_modes(self.pca.scores(self.cases.shapes), self.cases.subjects)
+    def mode_quality(self) -> ModeQuality | None:
+        shared, count = self._shared, len(self.pca.modes)
+        subjects = self._needed_cases.subjects[shared.counted]
+        return measure_modes(shared.scores, subjects, count) if count else None
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        cases, shared, mean = self._needed_cases, self._shared.shapes, self.alignment.mean
+        if self.alignment.align == "none":  # pose never counts, even if the dictionary keeps it
+            mean = generalised_procrustes(shared).mean
+        return learn_novelty(
+            mean,
+            self.samplings,
+            cases.shapes,
+            shared,
+            cases.scales,
+            cases.subjects,
+            len(self.pca.modes),
+        )
+
+    @cached_property
+    def classifier(self) -> Discriminant | None:
+        """None for under two groups."""
+        cases = self._needed_cases
+        return learn_classifier(
+            cases.at_true_size, self.samplings, cases.subjects, cases.groups, cases.phases
+        )
+
+    @cached_property
+    def normative(self) -> Normative | None:
+        """None for too few subjects."""
+        cases = self._needed_cases
+        return learn_normative(cases.at_true_size, self.samplings, cases.subjects, cases.covariates)
+
+    @cached_property
+    def recovery_prior(self) -> ShapeProcess:
+        cases = self._needed_cases
+        return learn_shape_process(
+            cases.shapes, self._shared.shapes, cases.poses, cases.subjects, self.alignment.pose
+        )
+
+    @property
+    def space(self) -> ShapeSpace:
+        """Where shapes are compared, whatever their poses."""
+        return self.novelty.space
 
     @cached_property
     def training_columns(self) -> TrainingColumns:
-        return TrainingColumns(self.cases.shapes)
+        return TrainingColumns(self.require_cases(Option("coder", "repursuit")).shapes)
 
     @cached_property
     def ranked_atoms(self) -> RankedAtoms:
         return RankedAtoms(self.completed, self.alignment.mean)
 
     @cached_property
-    def space(self) -> ShapeSpace:
-        """Where shapes are compared. Pose never counts there, even if the dictionary keeps it."""
-        alignment = self.alignment
-        if alignment.align == "none":
-            alignment = generalised_procrustes(self.cases.shapes)
-        return ShapeSpace(alignment.mean, self.samplings)
-
-    @cached_property
-    def novelty(self) -> Novelty:
-        return Novelty(self.space, self.cases.shapes, self.cases.scales, self.cases.subjects)
-
-    @cached_property
-    def classifier(self) -> Classifier:
-        cases = self.cases
-        return Classifier(self.space, cases.shapes, cases.scales, cases.groups, cases.subjects)
-
-    @cached_property
-    def recovery_prior(self) -> ShapeProcess:
-        cases = self.cases
-        return learn_shape_process(
-            cases.shapes, cases.shapes, cases.poses, cases.subjects, self.alignment.pose
-        )
-
-    @cached_property
     def fingerprint(self) -> str:
         """Names the arrays that give a code its meaning. Stored codes depend on this recipe."""
         digest = hashlib.sha256(str(self.settings.points_for(self.degree)).encode())
-        for array in (self.cases.shapes, self.dictionary.atoms, self.completed.mixing):
+        shapes = self._needed_cases.shapes if self.settings.keep_cases else self.alignment.mean
+        for array in (shapes, self.dictionary.atoms, self.completed.mixing):
             digest.update(np.ascontiguousarray(array, dtype="<f4").tobytes())
         return digest.hexdigest()[:32]
 
+    def require_cases(self, purpose: str | Option) -> TrainingCases:
+        """The training cases, or an error that says how to keep them."""
+        if self.cases is None:
+            raise needs_cases(purpose)
+        return self.cases
+
     def retuned(self, settings: Settings) -> "Model":
         """This model under other pursuit or coding settings; only what they change is redone."""
-        same = self.settings.first_changed_stage(settings) in (None, "code")
-        dictionary = self.dictionary if same else learn_dictionary(self.cases.shapes, settings)
-        retuned = replace(self, settings=settings, dictionary=dictionary)
-        # A slider should not pay at every step for what it cannot change.
-        known = {**vars(self), "novelty": self.novelty}
-        vars(retuned).update(known | vars(retuned))
-        if not same:
-            vars(retuned).pop("fingerprint", None)
+        _ = self.novelty  # a slider should not pay for it at every step
+        known = {**vars(self), "settings": settings}
+        if self.settings.first_changed_stage(settings) not in (None, "code"):
+            cases = self.require_cases("Retuning the dictionary")
+            if settings.keep_cases != self.settings.keep_cases:
+                return _learn(settings, self.layer_names, self.template, self.alignment, cases)
+            dictionary = share_dictionary(cases.shapes, cases.subjects, self._shared, settings)
+            known["dictionary"] = dictionary
+            known.pop("fingerprint", None)
+        retuned = copy(self)
+        vars(retuned).clear()
+        vars(retuned).update(known)
         return retuned
+
+    @property
+    def _needed_cases(self) -> TrainingCases:
+        return self.require_cases("This")
+
+    @cached_property
+    def _shared(self) -> SharedShapes:
+        return _share(self._needed_cases, self.settings, self.samplings, self.alignment)
 
     def __getattr__(self, name: str) -> Any:  # until the callers have moved
         if name == "frame":
@@ -229,6 +334,12 @@ class Model:
         if name in ("shapes", "poses", "groups", "subjects", "scales"):
             return getattr(self.cases, name)
         raise AttributeError(name)
+
+
+def needs_cases(purpose: str | Option) -> SRDSError:
+    """The error for a use of a model that was saved without its cases."""
+    cause = " needs the training cases, which a saved model holds only if it was trained with "
+    return SRDSError(purpose, cause, Option("keep_cases", True), ".")
 
 
 def learn_model(
@@ -240,27 +351,74 @@ def learn_model(
     mirrored: Sequence[bool],
     groups: Sequence[str],
     subjects: Sequence[str],
+    digests: Sequence[str] = (),
+    phases: Sequence[str] = (),
+    covariates: Mapping[str, Sequence[str]] | None = None,
 ) -> Model:
-    """Learn from world coefficients (n, layers, harmonics, 3), whose order does not matter."""
-    order = sorted(range(len(cases)), key=lambda i: (centroid_size(cases[i]), cases[i].tobytes()))
+    """Learn from world coefficients (n, layers, harmonics, 3), whose order does not matter.
+
+    Copies, which have the same digest, count once: the pursuit would explain each by the other.
+    """
+    digests = digests or [hashlib.sha256(case.tobytes()).hexdigest() for case in cases]
+    by_size = sorted(
+        range(len(cases)), key=lambda i: (centroid_size(cases[i]), cases[i].tobytes(), groups[i])
+    )
+    order = list({digests[i]: i for i in by_size}.values())
+
+    def ordered(texts: Sequence[str]) -> tuple[str, ...]:
+        return tuple(texts[i] if texts else "" for i in order)
+
     cases, sides = cases[order], [mirrored[i] for i in order]
     alignment = generalised_procrustes(cases, sides, settings.align)
     separated = [alignment.separate(c, mirrored=s) for c, s in zip(cases, sides, strict=True)]
-    numbers: dict[str | int, int] = {}
+    # Numbered by size, as the cases are: folds that are dealt in turn then have like sizes.
+    numbers: dict[int, int] = {}
+    people = subject_numbers(subjects, digests)[order]
     training = TrainingCases(
         shapes=np.array([shape for shape, _ in separated]),
         poses=np.array([pose.matrix for _, pose in separated]),
-        groups=tuple(groups[i] for i in order),
-        subjects=np.array([numbers.setdefault(subjects[i] or i, len(numbers)) for i in order]),
+        subjects=np.array([numbers.setdefault(person, len(numbers)) for person in people]),
+        groups=ordered(groups),
+        phases=ordered(phases),
+        digests=ordered(digests),
+        covariates={title: ordered(cells) for title, cells in (covariates or {}).items()},
     )
-    dictionary = learn_dictionary(training.shapes, settings)
-    completed = _completed_dictionary(training.shapes, alignment.mean)
-    return Model(settings, layer_names, template, alignment, dictionary, completed, training)
+    model = _learn(settings, layer_names, template, alignment, training)
+    if covariates:
+        _ = model.normative  # a column that cannot be adjusted for is refused now
+    return model
 
 
-def _completed_dictionary(shapes: Array, mean: Array) -> CompletedDictionary:
-    differences = (shapes - mean).reshape(len(shapes), -1)
+def _learn(
+    settings: Settings,
+    layer_names: tuple[str, ...],
+    template: Template,
+    alignment: Alignment,
+    cases: TrainingCases,
+) -> Model:
+    mean, count = alignment.mean, len(cases.shapes)
+    degree = degree_of(mean.shape[1])
+    shared = _share(
+        cases, settings, template.samplings(degree, settings.points_for(degree)), alignment
+    )
+    dictionary = share_dictionary(cases.shapes, cases.subjects, shared, settings)
+
+    most = MOST_MODES if shared.whole else min(MOST_MODES, len(shared.pca.modes))
+    unexplained = unexplained_variance(
+        (cases.shapes - mean)[shared.counted].reshape(-1, mean.size), most
+    )
     # A small cohort says little, so it also borrows the mean shape's own spectrum.
-    borrowed = (0.1 * mean.ravel() / len(shapes)) ** 2
-    unexplained = unexplained_variance(differences, MOST_MODES) + borrowed
-    return complete_dictionary(shapes, *principal_components(differences, MOST_MODES), unexplained)
+    unexplained += (0.1 * mean.ravel() / count) ** 2
+    modes = principal_components((shared.shapes - mean).reshape(count, -1), MOST_MODES)
+    completed = complete_dictionary(shared.shapes, *modes, unexplained)
+
+    model = Model(settings, layer_names, template, alignment, dictionary, completed, cases)
+    vars(model)["_shared"] = shared
+    return model
+
+
+def _share(
+    cases: TrainingCases, settings: Settings, samplings: tuple[Sampling, ...], alignment: Alignment
+) -> SharedShapes:
+    whole = settings.keep_cases
+    return share_shapes(cases.shapes, cases.subjects, samplings, alignment.pose, whole=whole)

@@ -1,4 +1,4 @@
-"""The smallest code we can find whose surfaces are within a tolerance of the real ones."""
+"""The shortest code we can find whose surfaces are within a bound of the real ones."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.correspondence.sampling import Sampling
-from SRDSLib.geometry.distance import THOROUGH, Gaps, SurfaceLocator, find_gaps
-from SRDSLib.model.coders import Code, decode_surfaces, encode_shape
+from SRDSLib.geometry.distance import THOROUGH, Gaps, SurfaceLocator, find_gaps, two_way
+from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, encode_shape, with_entries
 from SRDSLib.model.model import Model
+from SRDSLib.registration.procrustes import centroid_size
 from SRDSLib.sparse.corrections import DIRECTIONS, apply_corrections, correction_index, patch
 
+DEFAULT_BOUND = 0.08  # of the organ's radius: the paper's 3 mm on a kidney
 _AIM = 0.7  # a correction aims this far inside the tolerance
 _PUSHES = np.array([0.4, 0.6, 0.8, 1.0, 1.2])
 _PATIENCE = 8
@@ -24,9 +26,15 @@ _MOST_TURNED_AREA = 0.01
 
 
 class Corrector:
-    """Corrects one case's codes. `nearest` is the code that missed by the least."""
+    """Corrects one case's codes. `nearest` is the code that missed by the least.
 
-    def __init__(self, model: Model, truths: Sequence[SurfaceLocator], tolerance: float) -> None:
+    Unless it is `thorough` it looks only at vertices, as the Hausdorff distance of cases.csv does.
+    """
+
+    def __init__(
+        self, model: Model, truths: Sequence[SurfaceLocator], tolerance: float, *, thorough: bool
+    ) -> None:
+        self.thorough = thorough
         self.model = model
         self.truths = truths
         self.tolerance = tolerance
@@ -55,15 +63,15 @@ class Corrector:
             if code.nonzeros + len(indices) > limit:
                 break
             surfaces = apply_corrections(surfaces, self.model.samplings, indices, pushes)
-            indices = np.r_[code.indices, len(self.model.ranked_atoms) + indices]
-            code = Code("ranked", indices, np.r_[code.values, pushes], code.pose)
+            code = with_entries(self.model, code, len(self.model.ranked_atoms) + indices, pushes)
         return None
 
     def _gaps(self, surfaces: Sequence[Surface]) -> list[Gaps]:
         """Gaps from a quick look or, once that finds no miss, from a thorough one."""
         pairs = [(SurfaceLocator(s), t) for s, t in zip(surfaces, self.truths, strict=True)]
-        layers = [find_gaps(*pair, _AIM * self.tolerance, (0, -1)) for pair in pairs]
-        if any((gaps.widths > self.tolerance).any() for gaps in layers):
+        halvings = (0 if self.thorough else -1, -1)
+        layers = [find_gaps(*pair, _AIM * self.tolerance, halvings) for pair in pairs]
+        if not self.thorough or any((gaps.widths > self.tolerance).any() for gaps in layers):
             return layers
         return [find_gaps(*pair, self.tolerance, (THOROUGH, THOROUGH)) for pair in pairs]
 
@@ -139,13 +147,29 @@ def encode_case(
     settings: Settings,
 ) -> Code:
     """Code an aligned shape as the settings ask. `truths` are its real surfaces, by layer."""
-    tolerance = settings.tolerance
-    if tolerance is not None and settings.chosen_coder == "ranked":
-        code, within = encode_within(model, shape, pose, truths, tolerance, settings.nonzeros)
+    coder, tolerance, most = settings.chosen_coder, settings.tolerance, settings.nonzeros
+    if coder == "extended" and tolerance is None:
+        core, within = encode_shape(model, shape, pose, settings), True
+        code = _extend(model, shape, core, truths, most)
+    elif coder in ("extended", "ranked") and tolerance is not None:
+        core = encode_shape(model, shape, pose, settings) if coder == "extended" else None
+        code, within = encode_within(model, shape, pose, truths, tolerance, most, core=core)
     else:
         code = encode_shape(model, shape, pose, settings)
         within = tolerance is None or is_within(decode_surfaces(model, code), truths, tolerance)
     return replace(code, model=model.fingerprint, missed=not within)
+
+
+def _extend(
+    model: Model, shape: Array, core: Code, truths: Sequence[SurfaceLocator], most: int | None
+) -> Code:
+    """The default code: within `DEFAULT_BOUND`, or else as near as the harmonic surface is."""
+    harmonic = zip(model.surfaces(shape, core.pose), truths, strict=True)
+    bound = max(
+        DEFAULT_BOUND * core.pose.scale * centroid_size(shape),
+        *(two_way(*pair).hausdorff for pair in harmonic),
+    )
+    return encode_within(model, shape, core.pose, truths, bound, most, core=core, thorough=False)[0]
 
 
 def is_within(
@@ -167,35 +191,42 @@ def encode_within(
     truths: Sequence[SurfaceLocator],
     tolerance: float,
     most: int | None = None,
+    *,
+    core: Code | None = None,
+    thorough: bool = True,
 ) -> tuple[Code, bool]:
-    """A ranked code of at most `most` non-zeros, and whether it was measured to be within.
+    """A code of at most `most` non-zeros, and whether it was measured to be within.
 
-    Sizes on a ladder are tried, each finished with local corrections. If none gets there, the
-    code is the one that came nearest.
+    Ranked entries are added to the `core`, if there is one. Their numbers on a ladder are tried,
+    each finished with local corrections. If none gets there, the code is the one that came nearest.
     """
+    start = core or Code("ranked", np.zeros(0), np.zeros(0), pose)
+    corrector = Corrector(model, truths, tolerance, thorough=thorough)
+    if core and corrector.finish(core, core.nonzeros):
+        return core, True
+    room = None if most is None else most - start.nonzeros
     scale = pose.scale / math.sqrt(len(shape))
     ranking = model.ranked_atoms.rank(
-        shape - model.alignment.mean,
-        most=shape.size if most is None else most,
+        shape - decode_shape(model, start),
+        most=shape.size if room is None else room,
         enough=_SEARCHED_RESIDUAL * tolerance / scale,
     )
-    left_out = scale * ranking.left_out()[:most]
+    left_out = scale * ranking.left_out()[:room]
     longest = int(np.count_nonzero(left_out > _LAST_RESIDUAL * tolerance))
     steps = _LADDER_STEP ** np.arange(math.ceil(math.log(longest + 1, _LADDER_STEP)) + 1)
     ladder = np.unique(np.minimum(np.r_[0, steps.round()], longest)).astype(int)
     wanted = np.count_nonzero(left_out > _FIRST_RESIDUAL * tolerance)
     first = int(np.abs(ladder - wanted).argmin())
 
-    corrector = Corrector(model, truths, tolerance)
     best: Code | None = None
 
     def improves(size: int) -> bool:
         nonlocal best
-        limit = size + _MOST_CORRECTIONS if most is None else most
+        limit = start.nonzeros + size + _MOST_CORRECTIONS if most is None else most
         limit = best.nonzeros - 1 if best else limit
-        if size > limit:
+        if start.nonzeros + size > limit:
             return False
-        found = corrector.finish(Code("ranked", *ranking.entries(size), pose), limit)
+        found = corrector.finish(with_entries(model, start, *ranking.entries(size)), limit)
         best = found or best
         return found is not None
 

@@ -131,12 +131,3 @@ def _normal_metric(shapes: Array, degree: int) -> Array:
             block[:, a, :, b] = block[:, b, :, a] = (basis.T * weights[a, b]) @ basis / len(basis)
         blocks.append(block.reshape(3 * harmonic_count(degree), -1))
     return np.asarray(block_diag(*blocks))
-
-
-def principal_modes(differences: Array, most: int | None = None) -> tuple[Array, Array]:
-    """Unit modes (r, dimension) of rows that are already centred, and their standard deviations."""
-    _, singular, modes = np.linalg.svd(differences, full_matrices=False)
-    count = np.count_nonzero(singular[:most] > max(1e-7 * singular[0], 1e-9))
-    modes = modes[:count]
-    modes *= np.sign(modes[np.arange(count), np.abs(modes).argmax(axis=1)])[:, None]
-    return modes, singular[:count] / np.sqrt(max(len(differences) - 1, 1))

@@ -1,7 +1,9 @@
 """The paper's dictionary: for each axis, a few subspaces side by side."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,6 +24,20 @@ class Dictionary:
     atoms: Array
     sizes: Array
     axes: Array
+
+    @classmethod
+    def of(cls, subspaces: Sequence[tuple[int, Array]]) -> "Dictionary":
+        """From each subspace's axis and orthonormal basis (rows, atoms)."""
+        return cls(
+            atoms=np.ascontiguousarray(np.concatenate([basis.T for _, basis in subspaces])),
+            sizes=np.array([basis.shape[1] for _, basis in subspaces]),
+            axes=np.array([axis for axis, _ in subspaces]),
+        )
+
+    def bases(self, axis: int) -> list[Array]:
+        """The basis (rows, atoms) of each of an axis's subspaces."""
+        first, bounds = self._blocks[axis]
+        return [self.atoms[first + start : first + end].T for start, end in pairwise(bounds)]
 
     @cached_property
     def atom_axes(self) -> Array:
@@ -68,11 +84,8 @@ class TrainingColumns:
     """The training shapes themselves as atoms, for the paper's slow `repursuit` baseline."""
 
     def __init__(self, shapes: Array) -> None:
-        self._columns = _unit_columns(shapes)
+        self._columns = unit_columns(shapes)
         self._count = len(shapes)
-
-    def axes_of(self, indices: Array) -> Array:
-        return indices // self._count
 
     def pursue(self, shape: Array, settings: Settings) -> Entries:
         """Select training columns afresh on each axis, trim by delta, and solve on the rest."""
@@ -97,7 +110,7 @@ class TrainingColumns:
 
     def combine(self, indices: Array, values: Array) -> Array:
         """(layers * harmonics, 3) from a code's entries."""
-        axes = self.axes_of(indices)
+        axes = indices // self._count
         return np.asarray(self._columns[axes, indices % self._count].T @ _by_axis(axes, values))
 
     @cached_property
@@ -109,19 +122,15 @@ def learn_dictionary(shapes: Array, settings: Settings) -> Dictionary:
     """Pursue subspaces on each axis of shapes (n, layers, harmonics, 3)."""
     found = [
         (axis, basis)
-        for axis, columns in enumerate(_unit_columns(shapes))
+        for axis, columns in enumerate(unit_columns(shapes))
         for basis in pursue_subspaces(
             columns.T, epsilon=settings.epsilon, eta=settings.eta, max_atoms=settings.max_atoms
         )
     ]
-    return Dictionary(
-        atoms=np.ascontiguousarray(np.concatenate([basis.T for _, basis in found])),
-        sizes=np.array([basis.shape[1] for _, basis in found]),
-        axes=np.array([axis for axis, _ in found]),
-    )
+    return Dictionary.of(found)
 
 
-def _unit_columns(shapes: Array) -> Array:
+def unit_columns(shapes: Array) -> Array:
     """(3, n, layers * harmonics): the layers are stacked, as Y is block diagonal."""
     return unit(np.moveaxis(shapes.reshape(len(shapes), -1, 3), -1, 0))
 

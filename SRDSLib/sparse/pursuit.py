@@ -76,7 +76,7 @@ _FEW_MEMBERS = 2
 _MOST_CAPPED = 8
 _JOINS_TRIED = 3
 _MOST_REFITS = 10
-_OUTSIDER_WEIGHT = 0.03
+OUTSIDER_WEIGHT = 0.03
 
 
 def pursue_subspaces(columns: Array, *, epsilon: float, eta: float, max_atoms: int) -> list[Array]:
@@ -94,7 +94,7 @@ def pursue_subspaces(columns: Array, *, epsilon: float, eta: float, max_atoms: i
     members = np.bincount(owner, minlength=len(bases))
     fullest_first = np.argsort(-members, kind="stable")[: np.count_nonzero(members)]
     return [
-        span @ bases[i] @ _leading(bases[i].T @ coordinates, bases[i].shape[1])
+        span @ bases[i] @ leading_vectors(bases[i].T @ coordinates, bases[i].shape[1])
         for i in fullest_first
     ]
 
@@ -138,7 +138,7 @@ def _join_fragments(
                 continue
             before = _residuals([basis, joined[i]], columns).min(axis=0)
             members = before <= max(eta, NEGLIGIBLE)
-            leading = _leading(columns[:, members], most)
+            leading = leading_vectors(columns[:, members], most)
             left = 1 - np.cumsum((leading.T @ columns[:, members]) ** 2, axis=0)
             allowed = np.maximum(before[members], max(epsilon, NEGLIGIBLE))
             if (enough := (left <= allowed**2).all(axis=1)).any():
@@ -167,17 +167,22 @@ def _refit_capped(bases: list[Array], columns: Array, max_atoms: int) -> tuple[l
 
     The other columns count a little, so that room left over by the members serves new shapes.
     """
-    owner = _owners(_residuals(bases, columns))
-    everyone = _OUTSIDER_WEIGHT**2 * columns @ columns.T
+    owner = nearest_subspaces(bases, columns)
+    everyone = OUTSIDER_WEIGHT**2 * columns @ columns.T
     capped = [i for i, basis in enumerate(bases) if basis.shape[1] > max_atoms]
     for _ in range(_MOST_REFITS):
         for i in capped:
             members = columns[:, owner == i]
             bases[i] = np.linalg.eigh(everyone + members @ members.T)[1][:, -max_atoms:]
-        previous, owner = owner, _owners(_residuals(bases, columns))
+        previous, owner = owner, nearest_subspaces(bases, columns)
         if (owner == previous).all():
             break
     return bases, owner
+
+
+def nearest_subspaces(bases: list[Array], columns: Array) -> Array:
+    """Which of the orthonormal bases each column belongs to."""
+    return _owners(_residuals(bases, columns))
 
 
 def _owners(residuals: Array) -> Array:
@@ -191,5 +196,6 @@ def _residuals(bases: list[Array], columns: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(np.sum(columns**2, axis=0) - kept, 0)))
 
 
-def _leading(matrix: Array, count: int) -> Array:
+def leading_vectors(matrix: Array, count: int) -> Array:
+    """The first left singular vectors."""
     return np.asarray(np.linalg.svd(matrix, full_matrices=False)[0][:, :count])

@@ -1,15 +1,19 @@
 """How unlike the training set a shape is, on a scale set by held-out training cases."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
 
 from SRDSLib.core.surface import Array, lengths
+from SRDSLib.correspondence.sampling import Sampling
+from SRDSLib.registration.kernels import leading_eigenpairs
 from SRDSLib.statistics.shape_space import ShapeSpace
 from SRDSLib.statistics.splits import deal_folds, split_units
 
 _MOST_CASES = 120
+_MOST_MODES = 40  # later ones are far under the ridge
 _FOLDS = 10
 _RIDGE = 0.1  # a mode with this share of the variance excuses half of what lies along it
 # The shares of new cases that may pass each limit by chance.
@@ -53,65 +57,96 @@ class NoveltyScore:
             else f"it is {self.ratio:.2f} times as long as is usual"
         )
         return (
-            f"It is unlike the training cases: {cause}. Check that it is the right organ, and "
+            f"It is unlike the training cases ({cause}). Check that it is the right organ, and "
             "its segmentation.",
         )
 
 
-class Novelty:
-    """Scores shapes against training `shapes`, whose sizes were divided by `scales`."""
+@dataclass(frozen=True, eq=False)
+class _Mahalanobis:
+    """The distance in mm from a `centre`, less what the `excused` (r, vertices) rows account for.
 
-    def __init__(self, space: ShapeSpace, shapes: Array, scales: Array, subjects: Array) -> None:
-        sample = slice(None, None, -(-len(shapes) // _MOST_CASES))
-        offsets, sizes = space.describe(shapes[sample], scales[sample])
-        units = split_units(subjects[sample])
-        count = int(units.max()) + 1
-        held_out = np.full(count, _LONE_CASE_DISTANCE * space.radius)
-        if count > 1:
-            held_out = np.concatenate(
-                [
-                    _Mahalanobis(offsets[~out]).distances(offsets[out])
-                    for out in deal_folds(units, _FOLDS)
-                ]
-            )
-        least = _LEAST_SHAPE_LIMIT * space.radius
-        logarithms = np.log(np.maximum(held_out, least / 10))
-        middle, reach = _usual_range(logarithms, count, _USUAL_SHAPE_SPREAD, _SHAPE_ALARMS)
-        self._shape_limit = max(np.exp(middle + reach), least)
-        self._log_size, reach = _usual_range(np.log(sizes), count, _USUAL_SIZE_SPREAD, _SIZE_ALARMS)
-        self._size_limit = max(reach, _LEAST_SIZE_LIMIT)
-        self._space, self._spread = space, _Mahalanobis(offsets)
+    It is proportional to the Mahalanobis distance under a covariance plus a ridge.
+    """
+
+    centre: Array
+    excused: Array
+
+    @classmethod
+    def of(cls, rows: Array, most: int) -> "_Mahalanobis":
+        centred = rows - rows.mean(axis=0)
+        gram = centred @ centred.T
+        variances, mixes = leading_eigenpairs(gram, max(most, 1))
+        excused = (mixes / np.sqrt(np.abs(variances) + _RIDGE * np.trace(gram) + 1e-12)).T @ centred
+        return cls(rows.mean(axis=0), excused.astype(np.float32))
+
+    def distances(self, rows: Array) -> Array:
+        centred = rows - self.centre
+        squares = lengths(centred) ** 2 - lengths(centred @ self.excused.T) ** 2
+        return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """How far a shape may lie from the `mean`, in mm, and its log size from the usual one."""
+
+    mean: Array
+    samplings: tuple[Sampling, ...]
+    spread: _Mahalanobis
+    shape_limit: float
+    log_size: float
+    size_limit: float
+
+    @cached_property
+    def space(self) -> ShapeSpace:
+        return ShapeSpace(self.mean, self.samplings)
 
     def judge(self, shape: Array, scale: float) -> NoveltyScore:
-        """Score a shape aligned to the model, whose pose has this scale."""
-        offsets, sizes = self._space.describe([shape], [scale])
-        distance = float(self._spread.distances(offsets)[0])
-        excess = float(np.log(sizes[0]) - self._log_size)
+        """Score a shape that is aligned to the model, and whose pose has this scale."""
+        offsets, sizes = self.space.describe([shape], [scale])
+        distance = float(self.spread.distances(offsets)[0])
+        excess = float(np.log(sizes[0]) - self.log_size)
         return NoveltyScore(
-            float(distance / self._shape_limit),
-            float(abs(excess) / self._size_limit),
-            distance,
-            float(np.exp(excess)),
+            distance / self.shape_limit, abs(excess) / self.size_limit, distance, np.exp(excess)
         )
 
 
-class _Mahalanobis:
-    """The distance in mm from the rows' mean, less what the rows' own variation accounts for.
+def learn_novelty(
+    mean: Array,
+    samplings: tuple[Sampling, ...],
+    shapes: Array,
+    shared: Array,
+    scales: Array,
+    subjects: Array,
+    modes: int,
+) -> Novelty:
+    """From `shapes`, whose sizes were divided by `scales`, with at most so many `modes`.
 
-    It is proportional to the Mahalanobis distance under their covariance plus a ridge.
+    The shapes set the three limits. All else comes from what is `shared` of them.
     """
-
-    def __init__(self, rows: Array) -> None:
-        self._mean = rows.mean(axis=0)
-        self._rows = rows - self._mean
-        gram = self._rows @ self._rows.T
-        self._inverse = np.linalg.inv(gram + (_RIDGE * np.trace(gram) + 1e-12) * np.eye(len(rows)))
-
-    def distances(self, rows: Array) -> Array:
-        centred = rows - self._mean
-        products = centred @ self._rows.T
-        explained = np.sum(products @ self._inverse * products, axis=1)
-        return np.asarray(np.sqrt(np.maximum(lengths(centred) ** 2 - explained, 0)))
+    space, modes = ShapeSpace(mean, samplings), min(modes, _MOST_MODES)
+    sample = slice(None, None, -(-len(shapes) // _MOST_CASES))
+    offsets, sizes = space.describe(shapes[sample], scales[sample])
+    units = split_units(subjects[sample])
+    count = int(units.max()) + 1
+    held_out = np.full(count, _LONE_CASE_DISTANCE * space.radius)
+    if count > 1:
+        folds = deal_folds(units, _FOLDS)
+        held_out = np.concatenate(
+            [_Mahalanobis.of(offsets[~out], modes).distances(offsets[out]) for out in folds]
+        )
+    least = _LEAST_SHAPE_LIMIT * space.radius
+    logarithms = np.log(np.maximum(held_out, least / 10))
+    middle, reach = _usual_range(logarithms, count, _USUAL_SHAPE_SPREAD, _SHAPE_ALARMS)
+    log_size, size_reach = _usual_range(np.log(sizes), count, _USUAL_SIZE_SPREAD, _SIZE_ALARMS)
+    return Novelty(
+        mean=mean,
+        samplings=samplings,
+        spread=_Mahalanobis.of(space.describe(shared[sample], scales[sample])[0], modes),
+        shape_limit=float(max(np.exp(middle + reach), least)),
+        log_size=log_size,
+        size_limit=float(max(size_reach, _LEAST_SIZE_LIMIT)),
+    )
 
 
 def _usual_range(values: Array, count: int, usual: float, alarms: float) -> tuple[float, float]:

@@ -96,10 +96,6 @@ class ShapeModes:
         """(n, r) where aligned shapes (n, layers, harmonics, 3) lie along the modes, in mm."""
         return np.asarray(_vertex_rows(self.samplings, shapes - self.mean) @ self._rows.T)
 
-    def project(self, shapes: Array) -> Array:
-        """The nearest shapes (n, layers, harmonics, 3) that the modes can make."""
-        return np.asarray(self.mean + np.tensordot(self.scores(shapes), self.modes, 1))
-
     def shape(self, weights: Sequence[float] | Array = ()) -> Array:
         """The mean's coefficients, moved along the first modes by so many standard deviations."""
         count = len(weights)
@@ -146,10 +142,10 @@ def _vertex_rows(samplings: Sequence[Sampling], shapes: Array) -> Array:
     return np.asarray(np.concatenate(layers, axis=1).reshape(len(shapes), -1) / np.sqrt(count))
 
 
-def measure_modes(scores: Array, subjects: Array) -> ModeQuality:
-    """From all of a cohort's scores: ten leave-ten-out runs by subject, and random shapes."""
+def measure_modes(scores: Array, subjects: Array, count: int) -> ModeQuality:
+    """The first `count` modes, from the scores on all: by leave-ten-out runs and random shapes."""
     rng, deviations = np.random.default_rng(0), scores.std(axis=0, ddof=1)
-    count = min(len(deviations), _MEASURED_MODES)
+    count = min(count, _MEASURED_MODES)
     size = int(np.clip(len(scores) // _LEFT_OUT_SHARE, 1, _LEFT_OUT))
     runs = draw_runs(split_units(subjects), _RUNS, size, rng)
     errors = np.concatenate([_errors(scores[~out], scores[out], count) for out in runs])

@@ -44,12 +44,13 @@ class ModeStudy:
 
     def summary(self) -> list[str]:
         shares, errors = self.modes.shares, self.quality.generalisation
-        enough = int(np.searchsorted(shares.cumsum(), _ENOUGH)) + 1
+        enough = min(int(np.searchsorted(shares.cumsum(), _ENOUGH)) + 1, len(shares))
         used = min(enough, len(errors) - 1)
         return [
-            f"The {self.case_count} training shapes vary in {_modes(len(shares))}.",
+            f"The model holds {_modes(len(shares))} of its {self.case_count} training shapes, with "
+            f"{shares.sum():.0%} of their variance.",
             f"The first holds {shares[0]:.0%} of the variance, and it takes {enough} to hold "
-            f"{_ENOUGH:.0%}.",
+            f"{min(_ENOUGH, shares.sum()):.0%}.",
             f"A shape that was left out is {errors[0]:.2f} mm from the mean, and "
             f"{errors[used]:.2f} mm from the nearest shape of {_modes(used)}.",
         ]
@@ -62,7 +63,7 @@ def shape_modes(model: ModelInput) -> ShapeModes:
         model: A model, or its file.
     """
     model = as_model(model)
-    if not len(model.pca.modes):
+    if model.mode_quality is None:
         raise SRDSError(
             "The model's training shapes do not differ, so it has no modes. "
             "Train on two or more different cases."

@@ -1,8 +1,9 @@
 """Error and size of codes as one setting changes at a time, on cases that were held out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,8 +16,9 @@ from SRDSLib.core.settings import (
     SettingKeywords,
     Settings,
 )
-from SRDSLib.model.coders import code_figures, decode_surfaces, encode_shape
+from SRDSLib.model.coders import code_figures, decode_surfaces
 from SRDSLib.model.model import Model
+from SRDSLib.model.tolerance import encode_case
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.workflows.cases import CohortCase, Inputs, find_sources, require_some
@@ -30,6 +32,7 @@ from SRDSLib.workflows.validation import (
     describe_splits,
     dictionary_sizes,
     errors_of,
+    pca_baseline,
     split_cohort,
 )
 
@@ -42,7 +45,10 @@ _Figures = dict[str, float]
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """`rows` are the lines of sweep.csv: for each setting and value, means over the cases."""
+    """`rows` are the lines of sweep.csv: for each setting and value, means over the cases.
+
+    `worst_mm` is the largest error of any case.
+    """
 
     settings: Settings
     rows: tuple[dict[str, float | str], ...]
@@ -117,7 +123,7 @@ def sweep_cohort(
         trained = split.training.cases
         stride = min(-(-len(trained) * len(splits) // _TRAINING_SAMPLE), len(trained))
         for baseline, cases in (
-            (PrincipalBaseline(model.cases.shapes), split.tested.cases),
+            (pca_baseline(model), split.tested.cases),
             (None, trained[fold % stride :: stride]),
         ):
             results = runner.map("Measuring", partial(_measure, models, baseline), cases)
@@ -133,7 +139,7 @@ def sweep_cohort(
 
 def _steps(settings: Settings, vary: Vary | None) -> list[tuple[str, Settings]]:
     """Each setting to try, with the coder on which it has an effect."""
-    paper = "best" if settings.chosen_coder == "ranked" else settings.chosen_coder
+    paper = "best" if settings.coder in (None, "ranked") else settings.coder
     steps = []
     for name, values in (vary or dict.fromkeys(SWEPT_BY_DEFAULT, ())).items():
         if name not in SWEEP_VALUES:
@@ -173,7 +179,7 @@ def _measure(
     shape, pose = models[0].alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     measured, by_size = [], {}
     for model in models:
-        code = encode_shape(model, shape, pose, model.settings)
+        code = encode_case(model, shape, pose, truths, replace(model.settings, tolerance=None))
         size = code.nonzeros
         figures = {"nonzeros": size, **errors_of(decode_surfaces(model, code), truths, case)}
         if baseline is None:
@@ -181,17 +187,19 @@ def _measure(
             continue
         if size not in by_size:
             by_size[size] = baseline_figures(model, baseline, case, truths, size)
-        paper = dictionary_sizes(model) if code.coder in ("best", "first") else {}
+        paper = dictionary_sizes(model) if code.coder in ("best", "first", "extended") else {}
         measured.append(figures | by_size[size] | code_figures(model, code) | paper)
     return measured
 
 
 def _row(name: str, settings: Settings, cases: Sequence[_Figures]) -> dict[str, float | str]:
-    columns = dict.fromkeys(column for case in cases for column in case)
+    columns = {c: [case[c] for case in cases if c in case] for c in dict.fromkeys(chain(*cases))}
     return {
         "parameter": name,
         "value": getattr(settings, name),
         "coder": settings.chosen_coder,
         "cases": sum("nonzeros" in case for case in cases),
-        **{c: float(np.mean([case[c] for case in cases if c in case])) for c in columns},
+        **{column: float(np.mean(values)) for column, values in columns.items()},
+        "worst_mm": max(columns["hausdorff_mm"]),
+        "pca_worst_mm": max(columns["pca_hausdorff_mm"]),
     }

@@ -15,7 +15,7 @@ from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.statistics.splits import deal_folds, split_units
+from SRDSLib.statistics.splits import deal_folds, subject_numbers
 from SRDSLib.workflows.cases import CohortCase, Inputs
 from SRDSLib.workflows.cohort import Cohort, true_locators
 from SRDSLib.workflows.measure import coded_result, error_figures, gather_results
@@ -25,7 +25,7 @@ from SRDSLib.workflows.train import Spheres, fit_cohort
 
 MEASURES = ("nonzeros", "hausdorff_mm", "p95_mm", "mean_mm", "eof_percent")
 FOLDS_TABLE = "folds.csv"
-_ADDED = "It is its subject's first case, which is always trained on, so it was not tested."
+_ADDED = "It is its subject's first case, or a copy of it, so it was trained on and not tested."
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def cross_validate_cohort(
     for fold, split in enumerate(splits, 1):
         runner.progress(f"Learning fold {fold} of {len(splits)}", 0, 1)
         model = train_model(split.training)
-        measure = partial(_held_out_result, model, PrincipalBaseline(model.cases.shapes), fold)
+        measure = partial(_held_out_result, model, pca_baseline(model), fold)
         part = gather_results(
             "evaluate", split.tested, measure, runner, model.alignment, model.usual_distance
         )
@@ -120,17 +120,20 @@ def _fold_row(fold: int, model: Model, part: Results) -> dict[str, float | str]:
         "training_cases": model.case_count,
         "tested_cases": len(part.values("nonzeros")),
         **{name: float(part.values(name).mean()) for name in names},
+        "worst_mm": float(part.values("hausdorff_mm").max()),
+        "pca_worst_mm": float(part.values("pca_hausdorff_mm").max()),
         **dictionary_sizes(model),
     }
 
 
 def _against_pca(results: Results) -> str:
-    size, mean, worst = (
-        np.median(results.values(f"pca_{name}")) for name in ("nonzeros", "mean_mm", "hausdorff_mm")
+    size, mean, largest = (
+        results.values(f"pca_{name}") for name in ("nonzeros", "mean_mm", "hausdorff_mm")
     )
     return (
-        f"PCA with about {size:.0f} numbers is {mean:.2f} mm out on average, and {worst:.2f} mm at "
-        "its worst point."
+        f"PCA with about {np.median(size):.0f} numbers typically has a mean error of "
+        f"{np.median(mean):.2f} mm and a largest error of {np.median(largest):.2f} mm. "
+        f"Its worst is {largest.max():.2f} mm."
     )
 
 
@@ -141,17 +144,28 @@ class Split:
 
 
 def subject_units(cohort: Cohort) -> Array:
-    """A number for each case that its subject's cases share, whatever order they came in."""
-    sources = [case.source for case in cohort.cases]
-    if len(sources) < 2:
-        raise SRDSError("One case cannot be both learned from and held out. Give two or more.")
-    by_subject = len(named_subjects(cohort)) != 1 or not all(s.subject for s in sources)
-    keys = [f"s{s.subject}" if s.subject and by_subject else f"c{s.name}" for s in sources]
-    return split_units(np.array(keys))
+    """A number for each case, shared by its subject's cases and by its copies, in order of name."""
+    subjects = [case.source.subject for case in cohort.cases]
+    digests = [case.digest for case in cohort.cases]
+    if len(set(digests)) < 2:
+        raise SRDSError(
+            "One case, or copies of it, cannot be both learned from and held out. Give two or more."
+        )
+    if _is_one_subject(cohort):
+        subjects = [""] * len(subjects)
+    people = subject_numbers(subjects, digests).tolist()
+    names = [
+        (not subject, subject.casefold() or case.name)
+        for subject, case in zip(subjects, cohort.cases, strict=True)
+    ]
+    in_order = dict.fromkeys(person for _, person in sorted(zip(names, people, strict=True)))
+    numbers = {person: number for number, person in enumerate(in_order)}
+    return np.array([numbers[person] for person in people])
 
 
-def named_subjects(cohort: Cohort) -> set[str]:
-    return {case.source.subject for case in cohort.cases} - {""}
+def _is_one_subject(cohort: Cohort) -> bool:
+    subjects = [case.source.subject for case in cohort.cases]
+    return not subject_numbers(subjects, [case.digest for case in cohort.cases]).any()
 
 
 def split_cohort(cohort: Cohort, folds: int, *, add_one: bool = False) -> list[Split]:
@@ -161,7 +175,9 @@ def split_cohort(cohort: Cohort, folds: int, *, add_one: bool = False) -> list[S
     testable = np.ones(len(units), bool)
     if add_one:
         by_name = np.argsort([case.name for case in cohort.cases])
-        testable[by_name[np.unique(units[by_name], return_index=True)[1]]] = False
+        digests = np.array([case.digest for case in cohort.cases])
+        firsts = by_name[np.unique(units[by_name], return_index=True)[1]]
+        testable = ~np.isin(digests, digests[firsts])
     if not testable.any():
         raise SRDSError(
             Option("add_one", True),
@@ -179,16 +195,20 @@ def check_folds(folds: int | None) -> None:
 
 def describe_splits(cohort: Cohort, folds: int) -> str:
     """Say what was held out, since the figures mean nothing without it."""
-    count, subjects = int(subject_units(cohort).max()) + 1, named_subjects(cohort)
+    count = int(subject_units(cohort).max()) + 1
     how = "in turn" if folds >= count else f"in {folds} folds"
-    if not subjects:
-        return f"No subjects were named, so each case is its own: {count} were held out {how}."
-    if len(subjects) == 1 and all(case.source.subject for case in cohort.cases):
-        return (
+    if _is_one_subject(cohort):
+        words = (
             f"The {count} cases are of one subject and were held out {how}, so the errors say "
             "nothing of new subjects."
         )
-    return f"The {count} subjects were held out {how}, each with all its cases."
+    elif any(case.source.subject for case in cohort.cases):
+        words = f"The {count} subjects were held out {how}, each with all its cases."
+    else:
+        words = f"No subjects were named, so each case is its own: {count} were held out {how}."
+    if copies := len(cohort.cases) - len({case.digest for case in cohort.cases}):
+        words += f" Copies ({copies}) were held out with their originals."
+    return words
 
 
 def errors_of(
@@ -197,6 +217,11 @@ def errors_of(
     """The errors of cases.csv, without their maps."""
     errors = [two_way(*pair) for pair in zip(surfaces, truths, strict=True)]
     return error_figures(errors, surfaces, case.fit.samples)
+
+
+def pca_baseline(model: Model) -> PrincipalBaseline:
+    """PCA of all of a model's training shapes, with nothing withheld."""
+    return PrincipalBaseline(model.require_cases("The comparison with PCA").shapes)
 
 
 def baseline_figures(

@@ -30,7 +30,7 @@ def header_with(path, **changes):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"coder": "repursuit"}, {"nonzeros": 150}, {"tolerance": 0.25}]
+    "options", [{}, {"coder": "first"}, {"nonzeros": 150}, {"tolerance": 0.25}]
 )
 def test_the_two_files_alone_give_the_measured_surfaces(saved, tmp_path, options):
     results = srds.evaluate(trained().model, mask_case(20), **options)
@@ -71,7 +71,7 @@ def test_codes_of_another_model_are_refused(tmp_path):
 def test_a_code_that_points_past_the_dictionary_is_refused(tmp_path):
     srds.save_codes(evaluated().codes, trained().model, path := tmp_path / "codes.npz")
     rewritten(
-        path, bad := tmp_path / "bad.npz", indices=np.load(path)["indices"] + np.uint32(10**6)
+        path, bad := tmp_path / "bad.npz", indices=np.load(path)["indices"] + np.uint32(10**9)
     )
     with pytest.raises(srds.SRDSError, match="damaged"):
         srds.load_codes(bad, trained().model)
@@ -85,7 +85,11 @@ def test_a_newer_model_is_refused(saved, tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"mean": np.zeros(3)}, {"mean_pose": np.full((4, 4), np.nan)}, {"shapes": np.array([None])}],
+    [
+        {"mean": np.zeros(3)},
+        {"mean_pose": np.full((4, 4), np.nan)},
+        {"pca.modes": np.array([None])},
+    ],
 )
 def test_a_model_with_wrong_arrays_is_refused(saved, tmp_path, change):
     with pytest.raises(srds.SRDSError, match="damaged"):
@@ -108,7 +112,7 @@ def test_damage_anywhere_is_refused_or_harmless(saved, tmp_path, rng):
             path.write_bytes(damaged)
             try:
                 np.testing.assert_array_equal(
-                    srds.load_model(path).cases.shapes, trained().model.cases.shapes
+                    srds.load_model(path).pca.modes, trained().model.pca.modes
                 )
             except srds.SRDSError as error:
                 refused += "damaged.srds" in str(error)

@@ -30,6 +30,7 @@ def new_shape(model, rng):
 
 @pytest.mark.parametrize("coder", ["best", "first", "repursuit"])
 def test_the_papers_coders_keep_training_shapes_within_eta(model, coder):
+    model = model.retuned(replace(model.settings, keep_cases=True))
     for shape in model.cases.shapes:
         decoded = decode_shape(model, code(model, shape, coder=coder, delta=0))
         lost = np.linalg.norm(decoded - shape, axis=(0, 1)) / np.linalg.norm(shape, axis=(0, 1))

@@ -59,7 +59,11 @@ def test_specificity_is_the_distance_of_a_random_shape_from_the_nearest():
 
 def test_a_subject_does_not_explain_its_own_second_scan():
     weights = {"a": [3, 0], "b": [-3, 0], "c": [0, 3]}
-    cases = [spoon_case(s + n, w, subject=s) for s, w in weights.items() for n in "12"]
+    cases = [
+        spoon_case(f"{s}{n}", np.add(w, n / 100), subject=s)
+        for s, w in weights.items()
+        for n in (0, 1)
+    ]
     assert mode_quality(modes_of(fitted(cases))).generalisation[2] > 2.5
     unnamed = [replace(case, subject="") for case in cases]
     assert mode_quality(modes_of(fitted(unnamed))).generalisation[2] < 0.05

@@ -26,7 +26,7 @@ def subjects():
 
 @pytest.fixture(scope="module")
 def cohort(subjects):
-    return fitted(subjects, delta=0.0, epsilon=0.0001, eta=0.0002)
+    return fitted(subjects, coder="best", delta=0.0, epsilon=0.0001, eta=0.0002)
 
 
 def names(part):
@@ -61,6 +61,33 @@ def test_folds_hold_each_case_out_once_whatever_the_order(rng):
         assert not ours & theirs
     backwards = split_cohort(replace(cohort, cases=cohort.cases[::-1]), 3)
     assert [names(s.tested) for s in backwards] == [names(s.tested) for s in splits]
+
+
+def test_copies_and_respelt_subjects_are_never_on_both_sides(rng):
+    cases = posed_spoons(6, rng)[0]
+    copies = [replace(case, name=f"z{5 - i}") for i, case in enumerate(cases)]
+    alone, twice = (cross_validate(c, coder="best", **OPTIONS) for c in (cases, cases + copies))
+    assert [fold["tested_cases"] for fold in twice.folds] == [2] * 6
+    assert twice.values("mean_mm").mean() == pytest.approx(alone.values("mean_mm").mean())
+    assert "Copies (6)" in twice.notes[0]
+
+    named = [replace(case, subject="Pp"[i % 2] + str(i // 2)) for i, case in enumerate(cases)]
+    cohort = fitted([*named, replace(copies[0], subject="other")], degree=4)
+    assert [len(split.tested.cases) for split in split_cohort(cohort, 9)] == [3, 2, 2]
+    assert [len(split.tested.cases) for split in split_cohort(cohort, 9, add_one=True)] == [1] * 3
+    with pytest.raises(SRDSError, match="copies"):
+        cross_validate([cases[0], copies[0]], **OPTIONS)
+    with pytest.raises(SRDSError, match="also a training case"):
+        sweep(cases, test=copies[:1], **OPTIONS)
+
+
+def test_worst_is_the_largest_error_of_any_case(cohort):
+    found = cross_validate_cohort(cohort)
+    (row,) = sweep_cohort(cohort, vary={"delta": [0.0]}, folds=3).rows
+    largest = found.values("hausdorff_mm")
+    assert row["worst_mm"] == pytest.approx(largest.max()) and row["hausdorff_mm"] < largest.max()
+    assert max(fold["worst_mm"] for fold in found.folds) == largest.max()
+    assert f"worst is {found.values('pca_hausdorff_mm').max():.2f} mm" in found.notes[1]
 
 
 def test_cases_of_one_subject_are_held_out_singly_and_it_is_said(subjects):

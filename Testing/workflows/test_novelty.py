@@ -4,7 +4,8 @@ from real_cases import abdomen, cut_short
 from spoon import OPTIONS, fitted, posed_spoons, spoon_case
 
 from SRDSLib import Case, Surface, evaluate, train
-from SRDSLib.statistics.novelty import Novelty
+from SRDSLib.model.disclosure import share_shapes
+from SRDSLib.statistics.novelty import learn_novelty
 from SRDSLib.workflows.pipeline import train_model
 
 
@@ -25,7 +26,10 @@ def test_few_new_cases_of_the_same_kind_are_flagged_whatever_the_cohort(count, r
 
     alarms = []
     for _ in range(20):
-        novelty = Novelty(model.space, draw(count), np.ones(count), np.arange(count))
+        shapes, people = draw(count), np.arange(count)
+        shared = share_shapes(shapes, people, model.samplings, model.alignment.pose, whole=False)
+        modes, scales = len(shared.pca.modes), np.ones(count)
+        novelty = learn_novelty(mean, model.samplings, shapes, shared.shapes, scales, people, modes)
         alarms += [novelty.judge(shape, 1).score > 1 for shape in draw(40)]
     assert 0.005 < np.mean(alarms) < 0.07
 
