@@ -149,8 +149,8 @@ def encode_case(
     """Code an aligned shape as the settings ask. `truths` are its real surfaces, by layer."""
     coder, tolerance, most = settings.chosen_coder, settings.tolerance, settings.nonzeros
     if coder == "extended" and tolerance is None:
-        core, within = encode_shape(model, shape, pose, settings), True
-        code = _extend(model, shape, core, truths, most)
+        code = _extend(model, shape, encode_shape(model, shape, pose, settings), truths, most)
+        within = True
     elif coder in ("extended", "ranked") and tolerance is not None:
         core = encode_shape(model, shape, pose, settings) if coder == "extended" else None
         code, within = encode_within(model, shape, pose, truths, tolerance, most, core=core)

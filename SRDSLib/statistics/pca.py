@@ -45,7 +45,7 @@ def unexplained_variance(rows: Array, most: int) -> Array:
         modes, _ = principal_components(others - centre, most)
         held_out = rows[folds == fold] - centre
         squares += np.sum((held_out - held_out @ modes.T @ modes) ** 2, axis=0)
-    return np.asarray(squares / max(np.sum(folds < tried), 1))
+    return np.asarray(squares / max(int(np.sum(folds < tried)), 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -188,7 +188,7 @@ def test_all_but_repursuit_and_retuning_works_without_the_cases(tmp_path, rng):
         ]
 
     np.testing.assert_allclose(uses(loaded), uses(trained), atol=1e-6)
-    wider = replace(loaded.settings, epsilon=0.05)
+    wider = replace(loaded.settings, max_atoms=3)
     for use in (
         lambda: loaded.encode(cases[14:], coder="repursuit"),
         lambda: loaded.retuned(wider),
@@ -199,6 +199,6 @@ def test_all_but_repursuit_and_retuning_works_without_the_cases(tmp_path, rng):
     kept, _ = saved(tmp_path / "m.srds", cases[:14], keep_cases=True)
     loaded = srds.load_model(tmp_path / "m.srds")
     assert loaded.encode(cases[14:], coder="repursuit")["case14"].nonzeros > 3
-    wider = replace(loaded.settings, epsilon=0.05)
+    wider = replace(loaded.settings, max_atoms=3)
     assert loaded.retuned(wider).fingerprint == kept.retuned(wider).fingerprint != kept.fingerprint
     assert loaded.retuned(trained.settings).fingerprint == trained.fingerprint
