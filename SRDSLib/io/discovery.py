@@ -33,6 +33,7 @@ from SRDSLib.io.tables import (
     column_key,
     covariate_rows,
     is_missing,
+    is_total,
     one_spelling,
     read_table,
     tidy_column,
@@ -316,7 +317,7 @@ def _is_remark(row: Row, layers: dict[str, int]) -> bool:
     """A comment, or a row of totals or units: nothing in it could be a case."""
     first = next(cell for cell in row[1] if cell)
     no_files = not any(row[1][place] for place in layers.values())
-    return no_files and (first.startswith("#") or column_key(first) in ("total", "sum", "mean", ""))
+    return no_files and (first.startswith("#") or is_total(first) or not column_key(first))
 
 
 def _located(cell: str, table: Path) -> Path | None:

@@ -275,7 +275,7 @@ def _read_voxels(path: Path, info: Any) -> Any:
     values = math.prod(info.GetSize()) * info.GetNumberOfComponents()
     size = values * Image([1, 1], info.GetPixelID()).GetSizeOfPixelComponent()
     if suffix_of(path) in NIFTI_SUFFIXES:  # scaled voxels are stored in fewer bytes than are read
-        size = values // info.GetNumberOfComponents() * int(info.GetMetaData("bitpix")) // 8
+        size = values * int(info.GetMetaData("bitpix")) // 8
         size += int(float(info.GetMetaData("vox_offset")))
     _check_whole(path, size, values)
     with _itk_reader(path) as reader:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from SRDSLib.io.files import (
     suffix_of,
 )
 from SRDSLib.io.meshes import points_in_lps, read_mesh
-from SRDSLib.io.tables import Row, TextTable, decimal_points, read_table, split_rows
+from SRDSLib.io.tables import Row, TextTable, decimal_points, is_total, read_table, split_rows
 
 NamedPoints = tuple[list[str], Array]  # a name, which may be empty, for each (n, 3) LPS point
 
@@ -31,6 +31,10 @@ _COLUMNS = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
 _NAME_COLUMNS = ("name", "label", "landmark", "point", "id")
 _MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "µm": 0.001, "in": 25.4}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
+    "Schema/markups-schema-v1.0.3.json#"
+)
 _FCSV_SPACES = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
 _FCSV_LABEL, _FCSV_STATUS = 11, 14  # the status is 0 or 3 for a point never placed or skipped
 
@@ -77,6 +81,14 @@ def read_named_points(path: str | Path) -> NamedPoints:
 def write_particles(path: str | Path, points: Array) -> None:
     """Write ShapeWorks' `x y z` lines, in LPS."""
     np.savetxt(path, points, fmt="%.10g")
+
+
+def write_markups(path: str | Path, points: Mapping[str, Array]) -> None:
+    """Write named LPS points as one of Slicer's point lists, a `.mrk.json`."""
+    placed = [{"label": name, "position": list(map(float, at))} for name, at in points.items()]
+    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": placed}
+    text = json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1, ensure_ascii=False)
+    Path(path).write_text(text, encoding="utf-8")
 
 
 def _markups(path: Path) -> NamedPoints:
@@ -140,7 +152,9 @@ def _titled_rows(table: TextTable) -> NamedPoints:
     placed = [
         (n, name, xyz) for (n, _), name, defined, *xyz in columns if any(xyz) and defined != "0"
     ]
-    placed = [row for row in placed if {cell.strip("([])") for cell in row[2]} != {"mm"}]
+    placed = [row for row in placed if {cell.strip("([-])") for cell in row[2]} - {"", "mm"}]
+    if placed and is_total(placed[-1][1]):
+        del placed[-1]
     points = _numbers([(n, tuple(xyz)) for n, _, xyz in placed]) * [_MM_PER_UNIT[u] for u in units]
     return [name for _, name, _ in placed], points_in_lps(points, _COLUMNS[axes])
 

@@ -30,7 +30,7 @@ HEADER_WITHIN = 50  # rows of titles and comments that may come first
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _ALIASES = {"caseid": "case", "casename": "case", "subjectid": "subject"}
 _MISSING = {"", "n/a", "na", "n.a.", "n.a", "#n/a", "nan", "null", "missing", "-", "--", "?", "."}
-_MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
+_MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "#ref!", "#num!"}
 
 Row = tuple[int, tuple[str, ...]]  # its line number, and its cells
 
@@ -161,6 +161,11 @@ def covariate_rows(table: TextTable, places: Sequence[int]) -> list[dict[str, st
     return [{title: cells[n] for title, cells in columns.items()} for n in range(len(table.rows))]
 
 
+def is_total(cell: str) -> bool:
+    """Whether a row that starts with this cell sums up the others."""
+    return column_key(cell) in ("total", "sum", "mean", "average")
+
+
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty, or says `n/a` in one of the usual ways."""
     return cell.strip().casefold() in _MISSING
@@ -192,7 +197,8 @@ _GROUPED = re.compile(
 
 
 def _without_thousands(cell: str) -> str:
-    cell = cell.replace("\N{MINUS SIGN}", "-")
+    narrow = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    cell = narrow if re.fullmatch(r"[-+.,\d\s'\u2019eE]+", narrow) else cell
     grouped = _GROUPED.fullmatch(cell)
     return cell.replace(grouped[1], "") if grouped else cell
 

@@ -72,14 +72,24 @@ def test_slicers_start_imports_none_of_the_library():
     assert names - sys.stdlib_module_names == {"slicer"}
 
 
-def test_the_three_descriptions_agree():
-    cmake = dict(
-        re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', (ROOT / "CMakeLists.txt").read_text())
-    )
-    lines = (ROOT / "SRDS.s4ext").read_text().splitlines()
+@pytest.mark.parametrize("address", ["", "https://example.org/SlicerSRDS"])
+def test_the_three_descriptions_agree(tmp_path, address):
+    (tmp_path / ".ci").mkdir()
+    for name in ("CMakeLists.txt", "SRDS.s4ext", "SRDS.json", ".ci/set-address"):
+        (tmp_path / name).write_bytes((ROOT / name).read_bytes())
+    if address:
+        subprocess.run([sys.executable, tmp_path / ".ci/set-address", address], check=True)
+    text = (tmp_path / "CMakeLists.txt").read_text()
+    cmake = dict(re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', text))
+    lines = (tmp_path / "SRDS.s4ext").read_text().splitlines()
     description = dict(line.split(" ", 1) for line in lines if not line.startswith("#"))
     assert {name: description[name.lower()] for name in cmake} == cmake
-    assert json.loads((ROOT / "SRDS.json").read_text())["category"] == cmake["CATEGORY"]
+    entry = json.loads((tmp_path / "SRDS.json").read_text())
+    assert (entry["category"], entry["scm_url"]) == (cmake["CATEGORY"], description["scmurl"])
+    assert entry["scm_url"].startswith(address)
+    for picture in (cmake["ICONURL"], cmake["SCREENSHOTURLS"]):
+        assert picture.startswith(address)
+        assert (ROOT / picture.rpartition("/raw/main/")[2]).is_file()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="runs a shell script")

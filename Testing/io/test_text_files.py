@@ -9,7 +9,7 @@ from SRDSLib.core.errors import SRDSError
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import real_harmonics
 from SRDSLib.io.meshes import write_mesh
-from SRDSLib.io.points import read_landmarks, read_points, write_particles
+from SRDSLib.io.points import read_landmarks, read_points, write_markups, write_particles
 from SRDSLib.io.spharm import read_coef, write_coef
 from SRDSLib.io.tables import read_groups, tidy_column, write_table
 
@@ -157,7 +157,7 @@ def test_coefficients_read_back(tmp_path, rng, degree):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("P7.csv", "Name;x;y;z\nApex;1,5;-20,25;3\nF-2;1204,5;5;-6\nskipped;;;\n"),
+        ("P7.csv", "Name;x;y;z\nApex;1,5;-20,25;3\nF-2;1204,5;5;-6\nskipped;;;\nTotal;1;2;3"),
         ("P7.fcsv", "1,-1.5,20.25,3,0,0,0,1,1,1,0,Apex,,\n2,-1204.5,-5,-6,0,0,0,1,1,1,0,F_3-2,,"),
         (
             "P7.mrk.json",
@@ -171,6 +171,8 @@ def test_coefficients_read_back(tmp_path, rng, degree):
 def test_landmarks_have_names_that_hold_between_cases(tmp_path, name, text):
     found = read_landmarks(saved(tmp_path, name, text))
     assert (list(found), np.array([*found.values()]).tolist()) == (["Apex", "F-2"], POINTS)
+    write_markups(tmp_path / "again.mrk.json", found)
+    np.testing.assert_equal(read_landmarks(tmp_path / "again.mrk.json"), found)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +186,7 @@ def test_landmarks_that_cannot_be_matched_are_refused(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("typed", "tidy"),
     [
-        ("1,5| 2 |N/A||-|1.204,5|3.5", "1.5|2||||1204.5|3.5"),
+        ("1,5| 2 |N/A||#DIV/0!|1.204,5|3.5", "1.5|2||||1204.5|3.5"),
         ("1,234|2,500", "1.234|2.500"),
         ("1,234|987", "1,234|987"),
         ("Yes|yes|YES.|none|a,b", "yes|yes|yes|none|a,b"),

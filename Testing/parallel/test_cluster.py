@@ -58,7 +58,7 @@ def test_a_dask_cluster_that_loses_a_worker_learns_the_same_model():
             results = srds.train([mask_case(seed) for seed in range(10)], runner=runner, **SMALL)
     assert killed
     assert results.ok
-    np.testing.assert_array_equal(results.model.shapes, trained().model.shapes)
+    np.testing.assert_array_equal(results.model.pca.modes, trained().model.pca.modes)
 
 
 def test_an_empty_cluster_is_waited_for_aloud_and_then_filled(bare_cluster, caplog):

@@ -58,7 +58,7 @@ def test_two_processes_learn_the_same_model_and_leave_none_behind():
     before = set(multiprocessing.active_children())
     with srds.Runner(2) as runner:
         model = srds.train([mask_case(seed) for seed in range(10)], runner=runner, **SMALL).model
-    np.testing.assert_array_equal(model.shapes, trained().model.shapes)
+    np.testing.assert_array_equal(model.pca.modes, trained().model.pca.modes)
     assert set(multiprocessing.active_children()) <= before
 
 
