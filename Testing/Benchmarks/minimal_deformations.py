@@ -24,7 +24,11 @@ DRAWS = 30
 
 
 def modes_of(cohort, align):
-    return shape_modes(train_model(replace(cohort, settings=replace(cohort.settings, align=align))))
+    return shape_modes(
+        train_model(
+            replace(cohort, settings=replace(cohort.settings, align=align, keep_cases=True))
+        )
+    )
 
 
 def curves(title, qualities, measure, count):

@@ -24,11 +24,11 @@ SETS = {
     "Bladder": (stand_ins.bladder, results.BLADDER),
     "One kidney": (stand_ins.one_kidney, results.ONE_KIDNEY),
     "Three kidneys": (stand_ins.three_kidneys, results.THREE_KIDNEYS),
-    "Left ventricle": (stand_ins.ventricle, results.VENTRICLE),
+    "Left ventricles": (stand_ins.ventricles, results.VENTRICLE),
 }
 VARIANTS = {
     "One kidney, as meshes": (stand_ins.kidney_meshes, results.ONE_KIDNEY),
-    "Both heart walls": (stand_ins.both_walls, results.VENTRICLE),
+    "One heartbeat": (stand_ins.one_heartbeat, results.VENTRICLE),
 }
 SWEPT = "Gallbladder"
 

@@ -37,9 +37,8 @@ class Outcome:
 
 
 def run_experiment(stand_in, published, *, sweep=False):
-    training = fit_cohort(
-        stand_in.training, Settings(degree=stand_in.degree), Runner(), stand_in.sphere
-    )
+    settings = Settings(degree=stand_in.degree, coder="best", keep_cases=True)  # as in the paper
+    training = fit_cohort(stand_in.training, settings, Runner(), stand_in.sphere)
     model = train_model(training)
     cohorts = {"training": training, "tested": fit_to_model(model, stand_in.tested, Runner(), {})}
     if stand_in.familiar:

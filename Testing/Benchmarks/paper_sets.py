@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from SRDSLib import Case, Settings
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.voxelise import voxelise_at
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.meshes import read_mesh
 from SRDSLib.simulation import organs
 from SRDSLib.simulation.deformations import Simulator
@@ -20,6 +21,7 @@ SCAN_SPACING = 1.2  # mm
 _DRAWN_FOR_EACH_KEPT = 10
 _FAMILIAR_CASES, _FAMILIAR_DEPTH = 10, 0.7
 _KIDNEY_DEFORMATIONS = 25
+_CAVITY = 3
 
 
 @dataclass(frozen=True)
@@ -84,18 +86,22 @@ def three_kidneys(data):
     ]
 
 
-def ventricle(data):
+def ventricles(data):
+    """For each third of the patients: everything but its systoles, and then those."""
+    settings = Settings(labels=_CAVITY)
+    files = find_cases([data / "ventricles" / "cohort.csv"], settings)
+    cases = [file.read(settings) for file in files]
+    patients = sorted({case.subject for case in cases})
+    for third in range(3):
+        tested = [c for c in cases if c.subject in patients[third::3] and c.phase == "ES"]
+        names = {case.name for case in tested}
+        yield StandIn([c for c in cases if c.name not in names], tested, degree=25, smoothed=True)
+
+
+def one_heartbeat(data):
     cases = [replace(case, layers={"inner": case.layers["inner"]}) for case in heartbeat(data)]
-    return [_every_third_phase(cases)]
-
-
-def both_walls(data):
-    return [_every_third_phase(heartbeat(data))]
-
-
-def _every_third_phase(cases):
     training = [case for phase, case in enumerate(cases) if phase % 3 != 1]
-    return StandIn(training, cases[1::3], degree=25, smoothed=True)
+    return [StandIn(training, cases[1::3], degree=25, smoothed=True)]
 
 
 def _simulated(layers, training, tested, *, degree):

@@ -47,7 +47,7 @@ class Trial:
 def subjects_of(model, cohort, *, distances, smoothed):
     subjects = []
     for case in cohort.cases:
-        shape, pose = model.alignment.separate(case.fit.coefficients)
+        shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
         samples, truths = case.fit.samples, ()
         if smoothed:
             surfaces = model.surfaces(shape, pose)

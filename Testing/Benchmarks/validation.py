@@ -24,7 +24,7 @@ def retrained_error(cohort):
     """The mean error when each fold's template too is learned without its cases."""
     errors = []
     for split in split_cohort(cohort, FOLDS):
-        model = train(split.training.sources).model
+        model = train(split.training.sources, coder="best").model
         errors += list(evaluate(model, split.tested.sources).values("mean_mm"))
     return np.mean(errors)
 
@@ -33,7 +33,9 @@ def main(folder=None):
     data = data_folder()
     cases = {f"MRI {organ}s": abdomen(data, organ) for organ in ("right kidney", "spleen")}
     cases["Hippocampi"] = hippocampi(data, "train")
-    cohorts = {name: fit_cohort(given, Settings(), Runner()) for name, given in cases.items()}
+    cohorts = {
+        name: fit_cohort(given, Settings(coder="best"), Runner()) for name, given in cases.items()
+    }
     print("| Cohort | Non-zeros | One template | A template for each fold | PCA, one template |")
     print("|---|---|---|---|---|")
     for name, cohort in cohorts.items():

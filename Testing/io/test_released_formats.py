@@ -32,7 +32,19 @@ def test_codes_decode_to_the_surfaces_that_their_release_measured(name):
 
 def test_a_model_opens_whole_and_codes_a_new_case():
     model = srds.load_model(VERSION_1 / "map.srds")
-    assert (model.degree, sorted(model.cases.groups)) == (5, list("aaabbb"))
+    assert (model.degree, model.group_sizes) == (5, {"a": 3, "b": 3})
+    assert len(srds.shape_modes(model).modes) == 5 and "each training case" in model.disclosure
     (case,) = srds.evaluate(model, mask_case(21), nonzeros=40).cases
     assert two_way(case.surfaces[0], blob(21)).hausdorff < 1.2
     assert srds.load_model(VERSION_1 / "given.srds").layer_names == ("inner", "outer")
+
+
+@pytest.mark.parametrize("name", ["map_repursuit", "given_corrected"])
+def test_a_model_that_is_saved_again_still_opens_its_codes(tmp_path, name):
+    model = srds.load_model(VERSION_1 / f"{name.split('_')[0]}.srds")
+    srds.save_model(model, tmp_path / "again.srds")
+    (case,) = srds.decode(tmp_path / "again.srds", VERSION_1 / f"{name}.npz").cases
+    with np.load(VERSION_1 / "surfaces.npz") as surfaces:
+        np.testing.assert_allclose(
+            np.vstack([s.points for s in case.surfaces]), surfaces[name], atol=1e-3
+        )

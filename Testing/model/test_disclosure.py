@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from readout import left_by_best_guess, stored_arrays, stored_shapes
 from scipy.stats import ortho_group
 
 import SRDSLib as srds
@@ -39,35 +40,7 @@ def saved(path, cases, **options):
     """The model in memory, and every array of its file."""
     model = srds.train(cases, degree=6, method="given", **options).model
     srds.save_model(model, path)
-    with np.load(path) as file:
-        return model, {name: array for name, array in file.items() if array.dtype.kind == "f"}
-
-
-def rows_of(arrays, length):
-    """Every stored vector that could be a shape (147 numbers) or one axis of a shape (49)."""
-    shapes = [a.reshape(-1, 49, 3) for a in arrays.values() if a.shape[-2:] == (49, 3)]
-    shapes += [a.reshape(-1, 49, 3) for a in arrays.values() if a.shape[-1:] == (147,)]
-    shapes += [np.moveaxis(a[0], -1, 0) for a in arrays.values() if a.shape[1:-1] == (49, 3)]
-    if length == 147:
-        return np.concatenate(shapes).reshape(-1, 147)
-    return np.concatenate([np.concatenate(shapes).mT.reshape(-1, 49), arrays["dictionary.atoms"]])
-
-
-def nearest_guess(model, arrays):
-    """What the best guess leaves of any case's own difference from the mean, as a share of it.
-
-    A guess is a stored vector, or the mean moved along one by just the right amount.
-    """
-    shapes, left = model.cases.shapes, []
-    mean = shapes.mean(axis=0)
-    for view in (np.s_[...], np.s_[..., 0], np.s_[..., 1], np.s_[..., 2]):
-        cases, middle = shapes[view].reshape(len(shapes), -1), mean[view].ravel()
-        rows = unit(rows_of(arrays, len(middle)).astype(float))
-        own = np.linalg.norm(cases - middle, axis=1)
-        for target in (cases, cases - middle):
-            squares = np.sum(target**2, axis=1) - np.max((target @ rows.T) ** 2, axis=1)
-            left.append(np.min(np.sqrt(np.maximum(squares, 0)) / own))
-    return min(left)
+    return model, stored_arrays(path)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_atoms": 1}, {"epsilon": 0.1, "eta": 0.1}])
@@ -75,12 +48,12 @@ def test_no_stored_vector_is_a_case_even_a_lone_one(tmp_path, rng, options):
     points = organs(14, rng, strength=0.4)
     points[5] += 12 * np.exp(-np.sum((SPHERE.points - [0, 0.6, 0.8]) ** 2, axis=1))[:, None] ** 3
     model, arrays = saved(tmp_path / "m.srds", as_cases(points), **options)
-    assert nearest_guess(model, arrays) > 0.15
+    assert left_by_best_guess(model.cases.shapes, arrays).min() > 0.3
     assert "leave out 1" in model.disclosure
 
     whole, arrays = saved(tmp_path / "m.srds", as_cases(points), keep_cases=True, **options)
     del arrays["cases.shapes"]
-    assert nearest_guess(whole, arrays) < 0.05
+    assert left_by_best_guess(whole.cases.shapes, arrays).min() < 0.1
 
 
 def test_the_stored_bases_together_span_no_case(tmp_path, rng):
@@ -88,7 +61,7 @@ def test_the_stored_bases_together_span_no_case(tmp_path, rng):
         model, arrays = saved(tmp_path / "m.srds", cases, **options)
         learned = {name: a for name, a in arrays.items() if "recovery" not in name}
         learned.pop("cases.shapes", None)
-        _, sizes, axes = np.linalg.svd(unit(rows_of(learned, 147).astype(float)))
+        _, sizes, axes = np.linalg.svd(unit(stored_shapes(learned).reshape(-1, 147)))
         own = (model.cases.shapes - model.pca.mean).reshape(len(cases), -1)
         return np.linalg.norm(unit(own) @ axes[np.sum(sizes > 1e-5) :].T, axis=1).min()
 
