@@ -25,6 +25,8 @@ from SRDSLib.report.saving import save_validation as save_validation
 from SRDSLib.statistics.minimal import minimal_deformation as minimal_deformation
 from SRDSLib.workflows.evaluate import decode as decode
 from SRDSLib.workflows.evaluate import evaluate as evaluate
+from SRDSLib.workflows.landmarks import carry_landmarks as carry_landmarks
+from SRDSLib.workflows.landmarks import save_landmarks as save_landmarks
 from SRDSLib.workflows.minimal import minimal as minimal
 from SRDSLib.workflows.minimal import save_minimal as save_minimal
 from SRDSLib.workflows.modes import mode_quality as mode_quality

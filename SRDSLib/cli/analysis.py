@@ -62,6 +62,7 @@ def _minimal_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="The folder to write."
     )
+    options.add_overwrite(parser)
     parser.add_argument(
         "--mask", type=Path, metavar="FILE", help="A label map: only its voxels are counted."
     )
@@ -77,18 +78,17 @@ def _minimal(arguments: Namespace) -> int:
     example:
       srds minimal field.nrrd --mask demo/train/kidney_000.nii.gz -o minimal
     """
-    from SRDSLib.cli.running import named_inputs
-    from SRDSLib.io.output import check_folder
+    from SRDSLib.cli.running import named_inputs, running_to_folder
     from SRDSLib.workflows.minimal import FILES, minimal, save_minimal, summarise_minimal
 
-    check_folder(arguments.output, FILES, named_inputs(arguments))
-    result = minimal(
-        arguments.field,
-        mask=arguments.mask,
-        scaling=not arguments.rigid,
-        **options.given_settings(arguments),
-    )
-    save_minimal(result, arguments.output, inputs=named_inputs(arguments))
+    with running_to_folder(arguments, *FILES):
+        result = minimal(
+            arguments.field,
+            mask=arguments.mask,
+            scaling=not arguments.rigid,
+            **options.given_settings(arguments),
+        )
+        save_minimal(result, arguments.output, inputs=named_inputs(arguments))
     print(*summarise_minimal(result), f"Wrote {arguments.output}", sep="\n")
     return 0
 

@@ -10,6 +10,7 @@ def _evaluate_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_inputs(parser)
     options.add_output_folder(parser)
+    options.add_landmarks(parser, carry=True)
     options.add_settings(parser, "extract", "code", from_model=True)
     options.add_workers(parser)
 
@@ -20,16 +21,20 @@ def _evaluate(arguments: Namespace) -> int:
     example:
       srds evaluate demo/kidney.srds demo/test --tolerance 1 -o within_1mm
     """
-    from SRDSLib.cli.running import conclude, running_to_folder, save_folder
+    from SRDSLib.cli.running import conclude, running_to_folder, save_with_landmarks
     from SRDSLib.io.model_file import load_model
     from SRDSLib.workflows.evaluate import evaluate
 
     model = load_model(arguments.model)
     with running_to_folder(arguments) as runner:
         results = evaluate(
-            model, arguments.inputs, runner=runner, **options.given_settings(arguments)
+            model,
+            arguments.inputs,
+            landmarks=arguments.landmarks,
+            runner=runner,
+            **options.given_settings(arguments),
         )
-        save_folder(results, arguments)
+        save_with_landmarks(results, arguments)
     return conclude(results, arguments)
 
 
@@ -37,6 +42,7 @@ def _encode_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_inputs(parser)
     options.add_output_file(parser, "CODES.npz")
+    options.add_landmarks(parser)
     options.add_settings(parser, "extract", "code", from_model=True)
     options.add_workers(parser)
 
@@ -52,9 +58,13 @@ def _encode(arguments: Namespace) -> int:
     from SRDSLib.workflows.evaluate import evaluate
 
     model = load_model(arguments.model)
-    with running_to_file(arguments, is_archive("codes")) as runner:
+    with running_to_file(arguments, is_archive("codes"), "its codes would be lost") as runner:
         results = evaluate(
-            model, arguments.inputs, runner=runner, **options.given_settings(arguments)
+            model,
+            arguments.inputs,
+            landmarks=arguments.landmarks,
+            runner=runner,
+            **options.given_settings(arguments),
         )
         save_codes(results.codes, model, arguments.output)
     return conclude(results, arguments)

@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -47,12 +48,15 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=text.partition("\n")[0], description=text, formatter_class=_Formatter
         )
         add_arguments(command)
-        command.set_defaults(run=run)
+        command.set_defaults(run=run, command=name)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        # Windows redirects in a code page that lacks most names' letters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
     on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

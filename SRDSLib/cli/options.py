@@ -42,16 +42,43 @@ def add_inputs(parser: ArgumentParser) -> None:
     )
 
 
+def add_landmarks(parser: ArgumentParser, *, carry: bool = False) -> None:
+    parser.add_argument(
+        "--landmarks",
+        type=Path,
+        metavar="DIR",
+        help="DIR/CASE.mrk.json, .fcsv or .csv, for any of the cases: named places that settle "
+        "the pose and guide the match.",
+    )
+    if carry:
+        parser.add_argument(
+            "--carry",
+            type=Path,
+            metavar="FILE",
+            help="Landmarks on the mean shape, maps/error_p90.vtp: write them for every case.",
+        )
+
+
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="Replace an earlier model or codes file, or what another command wrote in the folder.",
+    )
+
+
 def add_output_file(parser: ArgumentParser, name: str) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar=name, help="The file to write."
     )
+    add_overwrite(parser)
 
 
 def add_output_folder(parser: ArgumentParser, *, surfaces: bool = True) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="The folder to write."
     )
+    add_overwrite(parser)
     parser.add_argument("--no-report", action="store_true", help="Leave out report.html.")
     if not surfaces:
         return

@@ -1,9 +1,11 @@
 """What every command does around its workflow: guard the output, show progress, sum up."""
 
 import sys
+import zlib
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +15,18 @@ from SRDSLib.cli.options import as_flag
 from SRDSLib.core.errors import SRDSError, worded
 from SRDSLib.io.archive import read_header
 from SRDSLib.io.files import first_bytes
-from SRDSLib.io.output import check_folder
+from SRDSLib.io.output import MANIFEST, check_folder, check_not_open, locked, writing
 from SRDSLib.parallel.checkpoint import forget
 from SRDSLib.parallel.pool import usable_cores
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.report.saving import save_results
+from SRDSLib.workflows.landmarks import carry_landmarks, write_landmarks
 from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.saving import REPORT, TABLE
-from SRDSLib.workflows.summary import summarise
+from SRDSLib.workflows.summary import describe_cases, summarise
 
-_LISTED_WARNINGS = 12
-_LISTED_NOTES = 4
+_LISTED = 12
+_SIGNATURE = ".srds-command"
 
 
 class ProgressBars:
@@ -68,29 +71,74 @@ def running(arguments: Namespace, resume_folder: Path) -> Iterator[Runner]:
 @contextmanager
 def running_to_folder(arguments: Namespace, *names: str) -> Iterator[Runner]:
     """Refuse an output folder that cannot be used before the work, not after it."""
-    names = (*(names or [TABLE]), *[REPORT] * (not arguments.no_report))
-    if earlier := check_folder(arguments.output, names, named_inputs(arguments)):
-        print(
-            f"{arguments.output} holds an earlier run. Its {len(earlier)} files will be removed "
-            "when this one is done.",
-            file=sys.stderr,
+    folder = arguments.output
+    names = (*(names or [TABLE]), *[REPORT] * _has_report(arguments))
+    with locked(folder):
+        if earlier := check_folder(folder, names, named_inputs(arguments)):
+            _require_own_folder(arguments)
+            print(
+                f"{folder} holds an earlier run. Its {len(earlier)} files will be removed when "
+                "this one is done.",
+                file=sys.stderr,
+            )
+        with running(arguments, folder / ".srds-resume") as runner:
+            yield runner
+        with writing(folder):
+            (folder / _SIGNATURE).write_text(f"{arguments.command} {_run_in(folder)}", "utf-8")
+
+
+def _require_own_folder(arguments: Namespace) -> None:
+    """A command may replace its own earlier run, and another's only if it is told to."""
+    folder, command, run = arguments.output, "", ""
+    with suppress(OSError, ValueError):
+        command, run = (folder / _SIGNATURE).read_text("utf-8").split()
+    command = command if run == _run_in(folder) else ""
+    if command != arguments.command and not arguments.overwrite:
+        writer = f"`srds {command}`" if command else "an earlier run"
+        raise SRDSError(
+            f"{folder} holds what {writer} wrote, which would be lost. Choose another folder, or "
+            "add --overwrite."
         )
-    with running(arguments, arguments.output / ".srds-resume") as runner:
-        yield runner
+
+
+def _run_in(folder: Path) -> str:
+    """Names the files of the folder's last run, which Python or the module may have replaced."""
+    return str(zlib.crc32((folder / MANIFEST).read_bytes()))
+
+
+def _has_report(arguments: Namespace) -> bool:
+    return not getattr(arguments, "no_report", True)
 
 
 @contextmanager
-def running_to_file(arguments: Namespace, is_ours: Callable[[Path], bool]) -> Iterator[Runner]:
-    """The same for one file, which may replace only an earlier file of its own kind."""
+def running_to_file(
+    arguments: Namespace, is_ours: Callable[[Path], bool], loss: str = ""
+) -> Iterator[Runner]:
+    """The same for one file, which may replace only an earlier file of its own kind.
+
+    Where that would be a `loss`, it takes --overwrite.
+    """
     path = arguments.output
     if path.is_dir():
         raise SRDSError(f"{path} is a folder. Give -o the name of a file.")
     if path.exists() and path.resolve() in {p.resolve() for p in named_inputs(arguments)}:
         raise SRDSError(f"{path} is an input of this run, and would be lost. Choose another name.")
-    if path.exists() and path.stat().st_size and not is_ours(path):
-        raise SRDSError(f"{path} holds something else, which would be lost. Choose another name.")
-    with running(arguments, path.with_name(f".{path.name}.resume")) as runner:
-        yield runner
+    resume_folder = path.with_name(f".{path.name}.resume")
+    with locked(resume_folder):
+        if path.exists() and path.stat().st_size:
+            if not is_ours(path):
+                raise SRDSError(
+                    f"{path} holds something else, which would be lost. Choose another name."
+                )
+            if loss and not arguments.overwrite:
+                raise SRDSError(
+                    f"{path} exists, and {loss}. Choose another name, or add --overwrite."
+                )
+            check_not_open(path)
+        with running(arguments, resume_folder) as runner:
+            yield runner
+    with suppress(OSError):
+        resume_folder.rmdir()
 
 
 def is_archive(kind: str) -> Callable[[Path], bool]:
@@ -116,6 +164,12 @@ def save_folder(results: Results, arguments: Namespace, **more: Any) -> None:
     save_results(results.worded(as_flag), arguments.output, **folder_options(arguments), **more)
 
 
+def save_with_landmarks(results: Results, arguments: Namespace) -> None:
+    """The same, with the landmarks of --carry on every case."""
+    carried = carry_landmarks(results, arguments.carry) if arguments.carry else {}
+    save_folder(results, arguments, extra=partial(write_landmarks, carried) if carried else None)
+
+
 def folder_options(arguments: Namespace) -> dict[str, Any]:
     """What the command line says about a folder of surfaces."""
     return {
@@ -128,30 +182,18 @@ def folder_options(arguments: Namespace) -> dict[str, Any]:
 
 def conclude(results: Results, arguments: Namespace) -> int:
     """Print the summary, the cases to look at and where the files are; return the exit status."""
-    results = results.worded(as_flag)
-    print(*summarise(results), sep="\n")
-    has_table = arguments.output.is_dir()
-    noted = [case for case in results.worst_first() if case.note]
-    noted.sort(key=lambda case: (case.status == "ok", not case.warnings))
-    warned = sum(bool(case.warnings) for case in noted)
     # Without a table this is the only record of a doubtful case, so none is left out.
-    shown = max(min(warned, _LISTED_WARNINGS) if has_table else warned, _LISTED_NOTES)
-    for case in noted[:shown]:
-        label = "needs a look" if case.status == "ok" and case.warnings else case.status
-        print(f"  {case.name} [{label}]: {case.note.removeprefix(f'{case.name}: ')}")
-    if len(noted) > shown:
-        print(f"  ... and {len(noted) - shown} more with notes" + f", in {TABLE}" * has_table + ".")
+    cases = describe_cases(results, complete=not arguments.output.is_dir())
+    for line in (*summarise(results), *("  " + line for line in cases)):
+        print(worded(line, as_flag))
     point_to_output(arguments)
     return 0 if results.ok else 1
 
 
 def point_to_output(arguments: Namespace) -> None:
     """Print what to open."""
-    report = arguments.output.is_dir() and not arguments.no_report
+    report = arguments.output.is_dir() and _has_report(arguments)
     print(f"Open {arguments.output / REPORT}" if report else f"Wrote {arguments.output}")
-
-
-_LISTED = 12
 
 
 def is_table(columns: Sequence[str]) -> Callable[[Path], bool]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from SRDSLib.cli import options
+from SRDSLib.core.errors import Option
 
 
 def _demo_arguments(parser: ArgumentParser) -> None:
@@ -36,6 +37,7 @@ def _demo(arguments: Namespace) -> int:
 def _fit_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
     options.add_output_folder(parser)
+    options.add_landmarks(parser, carry=True)
     options.add_sphere(parser)
     options.add_settings(parser, "extract", "fit", also=("tolerance",))
     options.add_workers(parser)
@@ -47,17 +49,18 @@ def _fit(arguments: Namespace) -> int:
     example:
       srds fit demo/test --degree auto --tolerance 1 -o fitted
     """
-    from SRDSLib.cli.running import conclude, running_to_folder, save_folder
+    from SRDSLib.cli.running import conclude, running_to_folder, save_with_landmarks
     from SRDSLib.workflows.train import fit
 
     with running_to_folder(arguments) as runner:
         results = fit(
             arguments.inputs,
+            landmarks=arguments.landmarks,
             sphere=arguments.sphere,
             runner=runner,
             **options.given_settings(arguments),
         )
-        save_folder(results, arguments)
+        save_with_landmarks(results, arguments)
     return conclude(results, arguments)
 
 
@@ -67,9 +70,10 @@ def _train_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--groups",
         type=Path,
-        metavar="FILE.csv",
-        help="Columns case,group: what `classify` learns from.",
+        metavar="COLUMN|FILE.csv",
+        help="What `classify` learns: a column of the cohort table, or a table of case,group.",
     )
+    options.add_landmarks(parser)
     options.add_sphere(parser)
     options.add_settings(parser, "extract", "fit", "train", "code")
     options.add_workers(parser)
@@ -83,12 +87,17 @@ def _train(arguments: Namespace) -> int:
     """
     from SRDSLib.cli.running import conclude, is_archive, running_to_file
     from SRDSLib.io.model_file import save_model
+    from SRDSLib.model.model import needs_cases
     from SRDSLib.workflows.train import train
 
-    with running_to_file(arguments, is_archive("model")) as runner:
+    if getattr(arguments, "coder", "") == "repursuit" and not hasattr(arguments, "keep_cases"):
+        raise needs_cases(Option("coder", "repursuit"))
+    loss = "the codes made with it can be decoded by no other model"
+    with running_to_file(arguments, is_archive("model"), loss) as runner:
         results = train(
             arguments.inputs,
             groups=arguments.groups,
+            landmarks=arguments.landmarks,
             sphere=arguments.sphere,
             runner=runner,
             **options.given_settings(arguments),

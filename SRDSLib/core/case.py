@@ -67,4 +67,6 @@ class Case:
         return self
 
     def digest(self) -> str:
-        return hashlib.sha256(pickle.dumps(self.layers)).hexdigest()
+        return hashlib.sha256(
+            pickle.dumps((self.layers, self.landmarks, self.neighbours))
+        ).hexdigest()

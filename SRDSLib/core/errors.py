@@ -31,10 +31,13 @@ class Message(str):
     parts: tuple[str | Option, ...]
 
     def __new__(cls, *parts: str | Option) -> "Message":
-        flat = tuple(p for part in parts for p in getattr(part, "parts", (part,)))
+        flat: list[str | Option] = []
+        for part in (p for given in parts for p in getattr(given, "parts", (given,))):
+            joins = flat and isinstance(flat[-1], str) and isinstance(part, str)
+            flat.append(f"{flat.pop()}{part}" if joins else part)
         text = "".join(as_keyword(p) if isinstance(p, Option) else p for p in flat)
         message = super().__new__(cls, text)
-        message.parts = flat
+        message.parts = tuple(flat)
         return message
 
     def __getnewargs__(self) -> tuple[Any, ...]:

@@ -223,10 +223,11 @@ class Settings:
     coder: str | None = setting(
         None,
         "Coder",
-        "The paper's 'best', 'first' and 'repursuit', or 'ranked'. It is 'best' unless a number "
-        "of non-zeros or a tolerance is set, and then 'ranked'.",
+        "'extended' is the paper's subspace code, with as few further entries as bring it within "
+        "8% of the organ's radius. It is the default unless a number of non-zeros or a tolerance "
+        "is set, and then 'ranked' is. 'best', 'first' and 'repursuit' are the paper's alone.",
         "code",
-        choices=("best", "first", "repursuit", "ranked"),
+        choices=("extended", "best", "first", "repursuit", "ranked"),
     )
     nonzeros: int | None = setting(
         None,
@@ -316,7 +317,7 @@ class Settings:
     def chosen_coder(self) -> str:
         """The coder that these settings imply."""
         limited = self.nonzeros is not None or self.tolerance is not None
-        return self.coder or ("ranked" if limited else "best")
+        return self.coder or ("ranked" if limited else "extended")
 
     def points_for(self, degree: int) -> int:
         """The number of vertices on a surface of this degree."""
@@ -361,7 +362,7 @@ class CodingKeywords(ReadingKeywords, total=False):
     """Those that can be changed for a trained model."""
 
     delta: float
-    coder: Literal["best", "first", "repursuit", "ranked"] | None
+    coder: Literal["extended", "best", "first", "repursuit", "ranked"] | None
     nonzeros: int | None
     tolerance: float | None
 

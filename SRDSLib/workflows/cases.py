@@ -1,7 +1,7 @@
 """Finding a cohort's cases, reading them, and setting aside those that cannot belong to it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,15 +12,22 @@ import numpy as np
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.core.surface import Surface
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.fit import Fit
 from SRDSLib.geometry.organ import Organ, extract_organ
+from SRDSLib.geometry.regions import bounding_box
 from SRDSLib.geometry.topology import genus
-from SRDSLib.io.case_file import case_from, is_shape
-from SRDSLib.io.discovery import CaseFile, find_cases
+from SRDSLib.io.case_file import case_from, content_digest, is_shape
+from SRDSLib.io.discovery import CaseFile, find_cases, landmark_files, passed_over
 from SRDSLib.io.files import numbered_apart
+from SRDSLib.io.points import read_landmarks
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.workflows.results import Distances
+
+_KEPT_VERTICES = 1_500_000  # about 110 MB of surfaces; the rest are read again when needed
+_WRONG_UNIT = 5.0  # centimetres are a factor of 10, and no organ varies by 5 in length
+_USUAL_SIZE = 25.0
+_NAMED_FAILURES = 10
 
 
 class SimpleITKImage(Protocol):
@@ -34,6 +41,7 @@ class PolyData(Protocol):
 Source = Case | CaseFile
 Input = str | Path | Source | Surface | Mask | SimpleITKImage | PolyData
 Inputs = Input | Iterable[Input] | Mapping[str, Input]
+Landmarks = str | Path | Mapping[str, Mapping[str, Any]] | None  # a folder, or each case's by name
 
 
 def find_sources(inputs: Inputs, settings: Settings) -> list[Source]:
@@ -52,6 +60,40 @@ def find_sources(inputs: Inputs, settings: Settings) -> list[Source]:
     if count > 1:
         raise SRDSError(f"{count} cases are called {name!r}. Give each its own name.")
     return sources
+
+
+def gather_sources(
+    inputs: Inputs, settings: Settings, landmarks: Landmarks = None
+) -> tuple[list[Source], tuple[str, ...]]:
+    """The cases with their landmarks, and notes that name what was passed over."""
+    given = inputs if isinstance(inputs, Mapping) else _listed(inputs)
+    sources = find_sources(given, settings)
+    paths = (
+        [item for item in given if isinstance(item, str | Path)] if isinstance(given, list) else []
+    )
+    notes = passed_over(paths, [source for source in sources if isinstance(source, CaseFile)])
+    if isinstance(landmarks, str | Path):
+        files = landmark_files(landmarks, [source.name for source in sources])
+        landmarks = {name: read_landmarks(path) for name, path in files.items()}
+    marked = dict(landmarks or {})
+    if unknown := marked.keys() - {source.name for source in sources}:
+        raise SRDSError(Option("landmarks"), f" has {min(unknown)!r}, which is no case's name.")
+    return [_marked(source, marked.get(source.name, {})) for source in sources], tuple(notes)
+
+
+def _marked(source: Source, landmarks: Mapping[str, Any]) -> Source:
+    points = {name: np.array(point, float) for name, point in landmarks.items()}
+    if any(point.shape != (3,) or not np.isfinite(point).all() for point in points.values()):
+        raise SRDSError(f"{source.name}: a landmark is three numbers, in LPS millimetres.")
+    if isinstance(source, Case):
+        return replace(source, landmarks=source.landmarks | points)
+    return replace(source, placed_landmarks=source.placed_landmarks | points)
+
+
+def columns_of(source: Source) -> dict[str, str]:
+    """Its cells in a cohort table's other columns."""
+    named = {name: getattr(source, name) for name in ("subject", "phase", "group", "side")}
+    return {name: cell for name, cell in named.items() if cell} | source.covariates
 
 
 def sources_in_order(inputs: Inputs, settings: Settings) -> list[Source]:
@@ -93,32 +135,51 @@ def _sources_of(item: object, name: str | int, settings: Settings) -> Sequence[S
         return [CaseFile(name, (), problem=error.message)]
 
 
-_KEPT_VERTICES = 1_500_000  # about 110 MB of surfaces; the rest are read again when needed
-_WRONG_UNIT = 5.0  # centimetres are a factor of 10, and no organ varies by 5 in length
-_USUAL_SIZE = 25.0
-_SMALLEST_SIZE = 0.3
-_MOST_LOST = 0.1
-_NAMED_FAILURES = 10
-
-
 @dataclass(frozen=True, eq=False)
 class CohortCase:
-    """A case that could be read, and its fit once it has one. `size` is its radius in mm.
+    """A case that could be read, and its fit once it has one.
 
-    `distances` are those of the fit's own surfaces, if they have been measured already.
+    Attributes:
+        digest: Of its content, which its copies share whatever their format.
+        key: Of everything that its fit depends on.
+        size: Its root mean square radius, in mm.
+        volumes, areas: Of each layer's input surface, by the layer's name.
+        traits: Logarithms of its size and proportions, which no pose changes.
+        grid: Its voxels' sides and its label's lengths (2, 3), along the world's axes.
+        distances: Those of the fit's own surfaces, if they have been measured already.
     """
 
     source: Source
     digest: str
+    key: str
     layer_names: tuple[str, ...]
     size: float
-    volume: float
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
+    volumes: dict[str, float]
+    areas: dict[str, float]
+    labelled_volume: float
+    traits: Array
+    triangles: int
+    grid: Array | None
     voxel_size: tuple[float, float, float] | None
+    has_landmarks: bool
+    notes: tuple[str, ...]
     kept: Organ | None
+    warnings: tuple[str, ...] = ()
     fitted: Fit | None = None
     distances: tuple[Distances, ...] = ()
+
+    @property
+    def volume(self) -> float:
+        """Inside its outermost wall, in mm^3."""
+        return max(self.volumes.values())
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return columns_of(self.source)
+
+    @property
+    def undecided(self) -> bool:
+        return getattr(self.fit, "undecided", False)
 
     @property
     def name(self) -> str:
@@ -197,19 +258,44 @@ def require_some(survivors: Sequence[object], failures: Mapping[str, str]) -> No
 def _read(settings: Settings, source: Source) -> CohortCase:
     given = source.read(settings)
     organ = extract_organ(given, settings)
-    size = float(np.mean([surface.size() for surface in organ.closed]))
-    volume = max(surface.volume() for surface in organ.closed)
+    volumes = [surface.volume() for surface in organ.closed]
+    areas = [float(surface.face_areas().sum()) for surface in organ.surfaces]
+    outermost = organ.closed[np.argmax(volumes)]
+    masks = [layer for layer in given.layers.values() if isinstance(layer, Mask)]
     return CohortCase(
         source=source,
-        digest=source.digest(),
+        digest=content_digest(given),
+        key=f"{source.digest()} {source.side}",
         layer_names=organ.layer_names,
-        size=size,
-        volume=volume,
-        notes=(*organ.notes, *_genus_notes(organ)),
-        warnings=tuple(_size_warnings(given, settings, size, volume)),
+        size=float(np.mean([surface.size() for surface in organ.closed])),
+        volumes=dict(zip(organ.layer_names, volumes, strict=True)),
+        areas=dict(zip(organ.layer_names, areas, strict=True)),
+        labelled_volume=max(
+            (np.count_nonzero(m.voxels) * m.spacing.prod() for m in masks), default=0
+        ),
+        traits=_traits(outermost),
+        triangles=len(outermost.faces) * organ.from_mesh,
+        grid=_grid(masks[-1]) if masks else None,
         voxel_size=organ.voxel_size,
+        has_landmarks=bool(given.landmarks),
+        notes=(*organ.notes, *_genus_notes(organ)),
         kept=organ,
     )
+
+
+def _traits(surface: Surface) -> Array:
+    areas, offsets = surface.face_areas(), surface.face_centres() - surface.centre()
+    variances = np.linalg.eigvalsh(offsets.T * areas @ offsets / areas.sum())
+    lengths = [*np.sqrt(np.abs(variances)), np.cbrt(surface.volume()), np.sqrt(areas.sum())]
+    logarithms = np.log(np.maximum(lengths, 1e-9))
+    return np.append(logarithms - logarithms[:3].mean(), logarithms[:3].mean())
+
+
+def _grid(mask: Mask) -> Array:
+    counts = [axis.stop - axis.start for axis in bounding_box(mask.voxels) or ()][::-1]
+    directions = np.abs(mask.voxel_to_world[:3, :3]) / mask.spacing
+    order = np.argsort(np.arange(3) @ directions**2)
+    return np.array([mask.spacing, mask.spacing * counts])[:, order]
 
 
 def _genus_notes(organ: Organ) -> list[str]:
@@ -217,19 +303,6 @@ def _genus_notes(organ: Organ) -> list[str]:
     return [f"It has {handles} tunnel{'s' * (handles > 1)}, which the surface spans."] * (
         handles > 0
     )
-
-
-def _size_warnings(case: Case, settings: Settings, size: float, volume: float) -> Iterator[str]:
-    """Errors are measured from the input's surface, so they cannot show what that has lost."""
-    if size < _SMALLEST_SIZE:
-        yield f"Its radius is only {size:.2g} mm: check that its unit is millimetres."
-    masks = [layer for layer in case.layers.values() if isinstance(layer, Mask)]
-    labelled = max((np.count_nonzero(m.voxels) * m.spacing.prod() for m in masks), default=0)
-    if settings.piece == "only" and volume < (1 - _MOST_LOST) * labelled:
-        yield (
-            f"Its surface holds {volume / labelled:.0%} of the label's volume. The rest was in "
-            "other pieces, or was smoothed away because the organ is few voxels across."
-        )
 
 
 def _typical_size(sizes: list[float]) -> float:

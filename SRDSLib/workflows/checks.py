@@ -1,79 +1,254 @@
-"""What is said of a case beside its figures: warnings that ask for a look, and notes."""
+"""What SRDS warns of, in a cohort and in a case.
 
-from collections.abc import Sequence
+A warning reads "Headline (particulars). What to do.", so that like ones can be said once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from SRDSLib.core.errors import Message, Option
 from SRDSLib.core.settings import Settings
-from SRDSLib.core.surface import Surface
-from SRDSLib.correspondence.pose import LEFT_TO_RIGHT, UPRIGHT_DEGREES
-from SRDSLib.correspondence.rigid import angles_between
-from SRDSLib.correspondence.template import Template
+from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import crossing_depth
+from SRDSLib.geometry.nesting import SHALLOW, is_inside
 from SRDSLib.workflows.cases import CohortCase
-from SRDSLib.workflows.results import Distances
+from SRDSLib.workflows.results import CaseResult, Results
 
-_FOLDED = 0.03
-# As shares of the organ's radius.
-_POOR_95TH_PERCENTILE = 0.1
-_POOR_HAUSDORFF = 0.2
-_TOUCHING = 0.05  # mm
+AnyResults = TypeVar("AnyResults", bound=Results)
+
+# What to do about each, the gravest first.
+_CURES = {
+    (WRONG_VOXELS := "Its voxel size looks wrong"): "Mend the file's spacing from its scan.",
+    (WRONG_UNIT := "It is too small for an organ"): "Save it again in millimetres.",
+    (OTHER_ORGAN := "It looks like another organ"): "Check its label, or leave it out.",
+    (UNDECIDED := "Nothing decides which way round it lies"): Message(
+        "It has its surface, but is left out of models and statistics. Mark one place on it and "
+        "on another case with ",
+        Option("landmarks"),
+        ", or give it in its scanner's coordinates.",
+    ),
+    (OTHER_SIDE := "It is the mirror image of the others"): (
+        "It was matched as the other side. If it is not, its file's orientation is wrong."
+    ),
+    (OUTLIER := "Its points lie far from the mean shape's"): Message(
+        "Check its segmentation, and its colours in the report: ",
+        Option("landmarks"),
+        " mends a flip or twist.",
+    ),
+    "It is unlike the training cases": "",  # the model's own warning
+    (LOST := "Part of its label is not in its surface"): (
+        "Join its pieces in the segmentation, or segment it on finer voxels."
+    ),
+    (WALLS_CROSS := "Its walls cross"): "Check which label each layer has.",
+    (OVERLAP := "Its organs overlap"): "Check their labels.",
+    (MISSED := "Its surface misses part of the organ"): Message(
+        "See its error map. A higher ", Option("degree"), " or a ", Option("tolerance"), " helps."
+    ),
+    (FOLDED := "Its surface is folded"): Message(
+        "Check its segmentation for slits and thin sheets, or raise ", Option("degree"), "."
+    ),
+}
+_NAMED = 3
+_POOR_95TH_PERCENTILE, _POOR_HAUSDORFF = 0.1, 0.2  # of the organ's radius
+_FOLDED_PERCENT = 3.0
+_STANDS_OUT = 2.0  # times the typical case's figure
+_ENOUGH_TO_COMPARE = 5
+_SMALLEST_SIZE = 0.3
+_MOST_LOST = 0.1
+# In logarithms of lengths:
+_WRONG_LENGTH = np.log(1.5)
+_USUAL_SPREAD, _LEAST_GAP = 0.15, 0.25
 
 
-def check_case(
-    template: Template,
-    settings: Settings,
-    case: CohortCase,
-    surfaces: Sequence[Surface],
-    errors: Sequence[Distances],
-) -> tuple[list[str], list[str]]:
-    """The warnings and the notes for a case's shown surfaces."""
-    fit = case.fit
-    warnings, notes = list(case.warnings), [*case.notes, *fit.notes]
-    if crossings := crossing_warnings(case.layer_names, surfaces):
-        warnings += crossings
-        if crossing_warnings(case.layer_names, case.organ(settings).surfaces):
-            warnings.append("The input's own surfaces cross too: thin walls can, once smoothed.")
-    if fit.folded > _FOLDED:
-        warnings.append(f"{fit.folded:.0%} of the fitted surface is folded over.")
-    p95, hausdorff = np.max([(error.p95, error.hausdorff) for error in errors], axis=0)
-    if p95 > _POOR_95TH_PERCENTILE * case.size:
-        warnings.append(f"The surface is a poor match: 5% of it is over {p95:.1f} mm out.")
-    elif hausdorff > _POOR_HAUSDORFF * case.size:
-        warnings.append(f"Part of the organ is missed by {hausdorff:.1f} mm.")
-    if fit.ambiguous:
-        turn = fit.pose.rotation @ LEFT_TO_RIGHT if fit.mirrored else fit.pose.rotation
-        if template.anatomical and angles_between(turn, np.eye(3)) < UPRIGHT_DEGREES:
-            notes.append("Two alignments nearly tied, and the anatomical axes chose between them.")
-        else:
-            warnings.append(
-                "Two alignments nearly tied, and no anatomical axes settle it: it may be flipped."
-            )
-    return warnings, notes
+def warning(headline: str, particulars: str = "") -> str:
+    return Message(headline, f" ({particulars})" * bool(particulars), ". ", _CURES[headline])
+
+
+def gravity(text: str) -> float:
+    """A warning's place in the order. One that is not listed comes after those of a wrong match."""
+    ranks = {headline: float(rank) for rank, headline in enumerate(_CURES)}
+    return next((ranks[start] for start in ranks if text.startswith(start)), ranks[OUTLIER] + 0.5)
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def input_warnings(case: CohortCase, settings: Settings) -> Iterator[str]:
+    """Errors are measured from the input's surface, so they cannot show what that has lost."""
+    if case.size < _SMALLEST_SIZE:
+        yield warning(WRONG_UNIT, f"radius {case.size:.2g} mm")
+    if settings.piece == "only" and case.volume < (1 - _MOST_LOST) * case.labelled_volume:
+        yield warning(LOST, f"{1 - case.volume / case.labelled_volume:.0%} of its volume")
+
+
+def screened(cases: Sequence[CohortCase], settings: Settings) -> tuple[CohortCase, ...]:
+    """The cases, with warnings for those whose input is plainly amiss."""
+    found = {case: list(input_warnings(case, settings)) for case in cases}
+    for case in _wrong_voxels(cases):
+        sides = " x ".join(f"{side:.3g}" for side in case.voxel_size or ())
+        found[case].append(warning(WRONG_VOXELS, f"{sides} mm"))
+    few, many = _two_kinds([case for case in cases if not found[case]])
+    if not _is_large_share(few, many):
+        for case in few:
+            found[case].append(warning(OTHER_ORGAN, f"{_volume([case])}, not {_volume(many)}"))
+    return tuple(replace(case, warnings=tuple(found[case])) for case in cases)
+
+
+def two_organs(cases: Sequence[CohortCase], groups: Mapping[str, str] | None = None) -> str:
+    """Say so if the cases plainly are two organs, and nothing that the user gave explains it."""
+    few, many = _two_kinds([case for case in cases if not case.warnings], groups)
+    if not _is_large_share(few, many):
+        return ""
+    first, second = (f"{some_of([c.name for c in kind])} ({_volume(kind)})" for kind in (many, few))
+    return Message(
+        f"These look like two different organs: {first}, and {second}. Give one at a time. If "
+        "they are one organ's walls, make each a layer, with ",
+        Option("layers"),
+        " or a cohort table's columns. If they are one organ, give them their groups or subjects.",
+    )
+
+
+def _is_large_share(few: Sequence[object], many: Sequence[object]) -> bool:
+    return bool(few) and len(many) <= (3 if len(few) == 1 else 6 * len(few))
+
+
+def _volume(cases: Sequence[CohortCase]) -> str:
+    return f"{np.median([case.volume for case in cases]) / 1000:.3g} mL"
+
+
+def _two_kinds(
+    cases: Sequence[CohortCase], groups: Mapping[str, str] | None = None
+) -> tuple[list[CohortCase], list[CohortCase]]:
+    """The smaller and the larger cluster by single linkage, if a wide gap lies between them."""
+    people = defaultdict(list)
+    for case in cases:
+        people[case.source.subject.casefold() or case.digest].append(case)
+    if len(people) < 2:
+        return [], []
+    traits = np.array([np.mean([c.traits for c in own], axis=0) for own in people.values()])
+    merges = linkage(traits, "single")
+    side, gap = fcluster(merges, 2, "maxclust") == 1, merges[-1, 2]
+    if gap < _LEAST_GAP or side.all():
+        return [], []
+    few, many = sorted(
+        (
+            [c for own, s in zip(people.values(), side, strict=True) if s == k for c in own]
+            for k in (0, 1)
+        ),
+        key=len,
+    )
+    # A few cases say little about a spread, so it leans on a usual one, and the gap must be wider.
+    squares = sum(np.sum((part - part.mean(axis=0)) ** 2) for part in (traits[side], traits[~side]))
+    spread = np.sqrt((squares + 4 * _USUAL_SPREAD**2) / (len(traits) + 2))
+    meshes = [{case.triangles for case in kind} for kind in (few, many)]
+    two_meshes = len(few) > 1 and len(meshes[0]) == len(meshes[1]) == 1 and meshes[0] != meshes[1]
+    if gap < spread * (1.5 if two_meshes else 2 + 5 / len(traits)) or _declared(few, many, groups):
+        return [], []
+    return few, many
+
+
+def _declared(
+    few: Sequence[CohortCase], many: Sequence[CohortCase], groups: Mapping[str, str] | None
+) -> bool:
+    """Whether a column that the user gave, with few values, tells the two apart."""
+    rows = [c.columns | ({"": groups.get(c.name, "")} if groups else {}) for c in (*few, *many)]
+    for title in {title for row in rows for title in row}:
+        values = [row.get(title, "") for row in rows]
+        apart = not set(values[: len(few)]) & set(values[len(few) :])
+        if apart and len(set(values)) <= max(len(values) // 2, 2):
+            return True
+    return False
+
+
+def _wrong_voxels(cases: Sequence[CohortCase]) -> list[CohortCase]:
+    """Those that, along some axis, have an unusual length but the usual number of voxels."""
+    gridded = [case for case in cases if case.grid is not None]
+    if len(gridded) < 3:
+        return []
+    logarithms = np.log(np.array([case.grid for case in gridded]))
+    spacing, length = np.moveaxis(logarithms - np.median(logarithms, axis=0), 1, 0)
+    unusual = np.abs(length) > np.maximum(_WRONG_LENGTH, 5 * np.median(np.abs(length), axis=0))
+    wrong = (unusual & (np.abs(length - spacing) < np.abs(length) / 2)).any(axis=1)
+    return [case for case, flagged in zip(gridded, wrong, strict=True) if flagged]
+
+
+def describe_copies(cases: Sequence[CohortCase]) -> list[str]:
+    names = defaultdict(list)
+    for case in cases:
+        names[case.digest].append(case.name)
+    copies = [" = ".join(same) for same in names.values() if len(same) > 1]
+    note = f"Some cases are copies ({some_of(copies)}). None is ever tested on its own copy."
+    return [note] * bool(copies)
+
+
+def crossing_warnings(layer_names: Sequence[str], surfaces: Sequence[Surface]) -> list[str]:
+    """Say where layers pass through each other by more than their fitting explains."""
+    by_size = sorted(zip(layer_names, surfaces, strict=True), key=lambda layer: layer[1].size())
+    return [
+        warning(
+            WALLS_CROSS if is_inside(a, b) else OVERLAP, f"{first} and {second}, by {depth:.1f} mm"
+        )
+        for (first, a), (second, b) in combinations(by_size, 2)
+        if (depth := crossing_depth(a, b)) > SHALLOW * a.size()
+    ]
 
 
 def missed_tolerance(settings: Settings, *, coded: bool) -> str:
     """Say that a case is out of tolerance, and which setting stands in the way."""
-    cure: str
+    cure: tuple[str | Option, ...]
     if settings.smooth is not None:
-        cure = Message("Smoothing moved it: raise ", Option("smooth"), ", or leave it out.")
+        cure = ("Smoothing moved it: raise ", Option("smooth"), ", or leave it out.")
     elif coded and settings.chosen_coder != "ranked":
-        cure = "Only the ranked coder aims at a tolerance."
+        cure = ("Only ", Option("coder", "ranked"), " aims at a tolerance.")
     elif coded and settings.nonzeros is not None:
-        cure = "Allow more non-zeros."
+        cure = ("Raise ", Option("nonzeros"), ".")
     elif coded:
-        cure = "Allow more, or train at a higher degree."
+        cure = ("Allow more, or train at a higher ", Option("degree"), ".")
     else:
-        cure = "A ranked code's local corrections, or a higher degree, may reach it."
-    return "It is outside the tolerance, at its vertices or between them. " + cure
+        cure = ("A higher ", Option("degree"), ", or a code's local corrections, may reach it.")
+    return Message("It is outside the tolerance. ", *cure)
 
 
-def crossing_warnings(layer_names: Sequence[str], surfaces: Sequence[Surface]) -> list[str]:
-    """Say where reconstructed walls pass through each other."""
-    return [
-        f"The walls {first} and {second} cross, by up to {depth:.2f} mm."
-        for (first, a), (second, b) in combinations(zip(layer_names, surfaces, strict=True), 2)
-        if (depth := crossing_depth(a, b)) > _TOUCHING
-    ]
+def with_error_warnings(results: AnyResults) -> AnyResults:
+    """Warn of the cases whose errors stand out. What is so of the typical case is said once."""
+
+    def shares(case: CaseResult) -> Array:
+        """Each figure over its limit."""
+        size = float(case.figures["size_mm"])
+        limits = (_POOR_HAUSDORFF * size, _POOR_95TH_PERCENTILE * size, _FOLDED_PERCENT)
+        figures = [case.figures[name] for name in ("hausdorff_mm", "p95_mm", "folded_percent")]
+        return np.asarray(np.array(figures, float) / limits)
+
+    judged = [shares(case) for case in results.judged.cases if "size_mm" in case.figures]
+    typical = np.median(judged, axis=0) if len(judged) >= _ENOUGH_TO_COMPARE else np.zeros(3)
+
+    def checked(case: CaseResult) -> CaseResult:
+        if "size_mm" not in case.figures:
+            return case
+        largest, wide, folded = shares(case) > np.maximum(1, _STANDS_OUT * typical)
+        found = list(case.warnings)
+        if largest or wide:
+            found.append(warning(MISSED, f"by {case.hausdorff:.1f} mm"))
+        if folded:
+            found.append(warning(FOLDED, f"{case.figures['folded_percent']:.0f}% of it"))
+        return replace(case, warnings=tuple(sorted(found, key=gravity)))
+
+    notes = list(results.notes)
+    if typical[:2].max() > 1:
+        share = _POOR_HAUSDORFF * typical[0]
+        said = f"Most surfaces miss part of their organ, typically by {share:.0%} of its radius. "
+        notes.append(
+            Message(said, "A higher ", Option("degree"), " or a ", Option("tolerance"), " helps.")
+        )
+    if typical[2] > 1:
+        said = f"Most surfaces are folded, typically {_FOLDED_PERCENT * typical[2]:.0f}% of each. "
+        notes.append(said + _CURES[FOLDED])
+    return replace(results, cases=tuple(map(checked, results.cases)), notes=tuple(notes))

@@ -18,6 +18,7 @@ from SRDSLib.model.tolerance import is_within
 from SRDSLib.parallel.checkpoint import Record, resumable_map, work_key
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.workflows.cases import CohortCase, Extraction, Source, require_some
+from SRDSLib.workflows.checks import UNDECIDED, warning
 from SRDSLib.workflows.results import Distances, keep_distances
 
 _DEGREES = (*range(2, 20, 2), *range(20, 40, 4), *range(40, 81, 8))
@@ -45,6 +46,17 @@ class Cohort:
     @property
     def layer_names(self) -> tuple[str, ...]:
         return self.cases[0].layer_names
+
+    @property
+    def decided(self) -> "Cohort":
+        """What models and statistics use: a case whose pose is undecided counts as failed."""
+        left = {c.name: f"{c.name}: " + warning(UNDECIDED) for c in self.cases if c.undecided}
+        cases = tuple(case for case in self.cases if not case.undecided)
+        require_some(cases, left)
+        return replace(self, cases=cases, failures=self.failures | left)
+
+    def noting(self, notes: Sequence[str]) -> "Cohort":
+        return replace(self, notes=(*notes, *self.notes))
 
     def where(self, wanted: Callable[[Source], bool]) -> "Cohort":
         """The part of the cohort whose sources are wanted."""
@@ -84,7 +96,7 @@ def _keys(
     cases: Sequence[CohortCase], template: Template, settings: Settings, *work: object
 ) -> list[str]:
     shared = work_key(settings.of_stages("extract", "fit"), work, arrays=template.to_arrays())
-    return [work_key(shared, case.digest, case.source.side) for case in cases]
+    return [work_key(shared, case.key) for case in cases]
 
 
 def _fit_case(template: Template, settings: Settings, case: CohortCase, organ: Organ) -> Fit:

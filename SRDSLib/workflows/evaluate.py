@@ -5,22 +5,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import PARAMETERS, CodingKeywords, ReadingKeywords, Settings
 from SRDSLib.core.surface import Array
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.harmonics.basis import place
 from SRDSLib.io.model_file import ModelInput, as_model, load_codes
 from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, require_own_codes
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
-from SRDSLib.workflows.cases import Inputs, find_sources, sources_in_order
-from SRDSLib.workflows.checks import crossing_warnings
+from SRDSLib.workflows.cases import (
+    Inputs,
+    Landmarks,
+    gather_sources,
+    sources_in_order,
+)
+from SRDSLib.workflows.checks import crossing_warnings, with_error_warnings
 from SRDSLib.workflows.cohort import Cohort
-from SRDSLib.workflows.measure import measure_codes
+from SRDSLib.workflows.measure import aligned_shapes, measure_codes
 from SRDSLib.workflows.pipeline import correspond_to_model
 from SRDSLib.workflows.results import CaseResult, Results
+from SRDSLib.workflows.study import study_of
 
 _MISSED = "It was outside its tolerance when it was encoded."
 # A new value for one of a set replaces what the model remembers of the others.
@@ -31,6 +36,7 @@ def evaluate(
     model: ModelInput,
     inputs: Inputs,
     *,
+    landmarks: Landmarks = None,
     runner: Runner | None = None,
     **options: Unpack[CodingKeywords],
 ) -> Results:
@@ -38,14 +44,16 @@ def evaluate(
 
     Args:
         model: A model, or its file.
-        inputs, runner: As for `fit`.
+        inputs, landmarks, runner: As for `fit`.
         options: Changes to the model's settings for reading and coding.
 
     Returns:
         Each case's decoded surfaces and their errors in mm, with the `codes`.
     """
     model, runner = as_model(model), runner or Runner()
-    return measure_codes(model, fit_to_model(model, inputs, runner, options), runner)
+    cohort = fit_to_model(model, inputs, runner, options, landmarks)
+    results = with_error_warnings(measure_codes(model, cohort, runner))
+    return replace(results, study=study_of(cohort))
 
 
 def encode(model: Model, inputs: Inputs, **options: Unpack[CodingKeywords]) -> dict[str, Code]:
@@ -63,10 +71,8 @@ def scores(model: Model, inputs: Inputs, **options: Unpack[ReadingKeywords]) -> 
 
 def cohort_scores(model: Model, cohort: Cohort) -> Array:
     """The same for cases that are in correspondence with the model."""
-    _require_all(cohort.failures)
-    fits = [case.fit for case in cohort.cases]
-    shapes = [model.alignment.separate(fit.coefficients, mirrored=fit.mirrored)[0] for fit in fits]
-    return model.pca.scores(np.array(shapes))
+    _require_all(cohort.decided.failures)
+    return model.pca.scores(aligned_shapes(cohort.cases, model.alignment))
 
 
 def _require_all(failures: Mapping[str, str]) -> None:
@@ -76,11 +82,16 @@ def _require_all(failures: Mapping[str, str]) -> None:
 
 
 def fit_to_model(
-    model: Model, inputs: Inputs, runner: Runner, options: Mapping[str, Any]
+    model: Model,
+    inputs: Inputs,
+    runner: Runner,
+    options: Mapping[str, Any],
+    landmarks: Landmarks = None,
 ) -> Cohort:
     """Find new cases and put them in correspondence with a model's."""
     settings = settings_for(model, options)
-    return correspond_to_model(model, find_sources(inputs, settings), settings, runner)
+    sources, skipped = gather_sources(inputs, settings, landmarks)
+    return correspond_to_model(model, sources, settings, runner).noting(skipped)
 
 
 def decode(model: ModelInput, codes: Mapping[str, Code] | str | Path) -> Results:
@@ -98,7 +109,7 @@ def decode(model: ModelInput, codes: Mapping[str, Code] | str | Path) -> Results
     require_own_codes(model, codes)
     cases = []
     for name, code in codes.items():
-        surfaces = decode_surfaces(model, code)
+        surfaces = nest_walls(decode_surfaces(model, code))
         cases.append(
             CaseResult(
                 name,
@@ -135,6 +146,8 @@ def settings_for(model: Model, options: Mapping[str, Any]) -> Settings:
     if options.get("layers"):
         forgotten["hollow"] = False
     settings = replace(model.settings, **(forgotten | dict(options)))
+    if settings.chosen_coder == "repursuit":
+        model.require_cases(Option("coder", "repursuit"))
     for name in options:
         trained = getattr(model.settings, name)
         if PARAMETERS[name].stage in ("fit", "train") and getattr(settings, name) != trained:

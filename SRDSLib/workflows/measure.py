@@ -8,9 +8,10 @@ import numpy as np
 
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.correspondence.sampling import layer_surfaces
+from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
+from SRDSLib.geometry.distance import THOROUGH, SurfaceLocator, TwoWay, find_gaps, two_way
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.harmonics.basis import place
 from SRDSLib.model.coders import code_figures, decode_shape, decode_surfaces
 from SRDSLib.model.model import Model
@@ -22,8 +23,15 @@ from SRDSLib.registration.procrustes import (
     generalised_procrustes,
     procrustes_distance,
 )
+from SRDSLib.statistics.pca import ShapeModes, learn_modes
 from SRDSLib.workflows.cases import CohortCase, require_some
-from SRDSLib.workflows.checks import check_case, missed_tolerance
+from SRDSLib.workflows.checks import (
+    OUTLIER,
+    UNDECIDED,
+    crossing_warnings,
+    missed_tolerance,
+    warning,
+)
 from SRDSLib.workflows.cohort import Cohort, harmonic_surfaces, true_locators
 from SRDSLib.workflows.results import ERROR, CaseResult, Distances, Results, failed, keep_distances
 
@@ -31,14 +39,22 @@ _OUTLIER_RATIO = 2.5
 _OUTLIER_DISTANCE = 0.15  # of the organ's radius; nearer than this, a ratio means nothing
 
 
-def measure_fits(cohort: Cohort, runner: Runner) -> Results:
-    """The errors of a cohort's harmonic surfaces."""
-    coefficients = np.array([case.fit.coefficients for case in cohort.cases])
-    mirrored = [case.fit.mirrored for case in cohort.cases]
+def measure_fits(cohort: Cohort, runner: Runner, model: Model | None = None) -> Results:
+    """The errors of a cohort's harmonic surfaces, and their scores on its or the model's modes."""
+    cases = sorted(cohort.cases, key=lambda case: (case.size, case.digest))
+    cases = [case for case in cases if not case.undecided] or cases
+    coefficients = np.array([case.fit.coefficients for case in cases])
+    mirrored, align = [case.fit.mirrored for case in cases], cohort.settings.align
     alignment = generalised_procrustes(coefficients, mirrored, "similarity")
     measure = partial(fitted_result, cohort.template, cohort.settings)
-    usual = np.median([_distance_from_mean(case, alignment) for case in cohort.cases])
-    return gather_results("fit", cohort, measure, runner, alignment, float(usual))
+    usual = np.median([_distance_from_mean(case, alignment) for case in cases])
+    results = gather_results("fit", cohort, measure, runner, alignment, float(usual))
+    if model:
+        return _with_scores(results, cohort, model.alignment, model.pca)
+    if align != "similarity":
+        alignment = generalised_procrustes(coefficients, mirrored, align)
+    modes, _ = learn_modes(aligned_shapes(cases, alignment), _samplings(cohort), alignment.pose)
+    return _with_scores(results, cohort, alignment, modes)
 
 
 def measure_codes(model: Model, cohort: Cohort, runner: Runner) -> Results:
@@ -47,7 +63,27 @@ def measure_codes(model: Model, cohort: Cohort, runner: Runner) -> Results:
     results = gather_results(
         "evaluate", cohort, measure, runner, model.alignment, model.usual_distance
     )
-    return replace(results, model=model)
+    return _with_scores(replace(results, model=model), cohort, model.alignment, model.pca)
+
+
+def aligned_shapes(cases: Sequence[CohortCase], alignment: Alignment) -> Array:
+    """(cases, layers, harmonics, 3), with their poses taken out."""
+    fits = [case.fit for case in cases]
+    return np.array([alignment.separate(f.coefficients, mirrored=f.mirrored)[0] for f in fits])
+
+
+def _with_scores(
+    results: Results, cohort: Cohort, alignment: Alignment, modes: ShapeModes
+) -> Results:
+    rows = modes.scores(aligned_shapes(cohort.cases, alignment))
+    scores = {case.name: row for case, row in zip(cohort.cases, rows, strict=True)}
+    cases = (replace(c, scores=scores[c.name]) if c.corresponds else c for c in results.cases)
+    return replace(results, cases=tuple(cases))
+
+
+def _samplings(cohort: Cohort) -> tuple[Sampling, ...]:
+    degree = int(cohort.settings.degree)
+    return cohort.template.samplings(degree, cohort.settings.points_for(degree))
 
 
 def gather_results(
@@ -69,8 +105,6 @@ def gather_results(
             measured[result.name] = _with_outlier(result, case, alignment, usual)
     require_some(list(measured), failures)
 
-    degree = int(cohort.settings.degree)
-    samplings = cohort.template.samplings(degree, cohort.settings.points_for(degree))
     return Results(
         kind=kind,
         settings=cohort.settings,
@@ -80,7 +114,9 @@ def gather_results(
         ),
         method=cohort.template.method,
         mean_surfaces=layer_surfaces(
-            samplings, place(alignment.mean, alignment.pose), mirrored=alignment.pose.mirrored
+            _samplings(cohort),
+            place(alignment.mean, alignment.pose),
+            mirrored=alignment.pose.mirrored,
         ),
         notes=cohort.notes,
     )
@@ -91,17 +127,14 @@ def _with_outlier(
 ) -> CaseResult:
     """A flipped or twisted correspondence leaves vertices far from their places on the mean."""
     size = centroid_size(alignment.mean)
-    if usual < 1e-6 * size:
+    if usual < 1e-6 * size or case.undecided:
         return result
     distance = _distance_from_mean(case, alignment)
     result.figures["correspondence_outlier"] = distance / usual
     if distance < max(_OUTLIER_RATIO * usual, _OUTLIER_DISTANCE * size):
         return result
-    warning = (
-        f"Its points are {distance / usual:.1f} times as far from the mean shape's as is usual: "
-        "check its segmentation and its correspondence."
-    )
-    return replace(result, warnings=(*result.warnings, warning))
+    found = warning(OUTLIER, f"{distance / usual:.1f} times as far as is usual")
+    return replace(result, warnings=(*result.warnings, found))
 
 
 def _distance_from_mean(case: CohortCase, alignment: Alignment) -> float:
@@ -110,12 +143,14 @@ def _distance_from_mean(case: CohortCase, alignment: Alignment) -> float:
 
 def fitted_result(template: Template, settings: Settings, case: CohortCase) -> CaseResult:
     """The harmonic surfaces' own errors."""
-    surfaces, distances = harmonic_surfaces(template, settings, case.fit), case.distances
-    within = True
-    if not distances or settings.tolerance is not None:
+    harmonic, tolerance = harmonic_surfaces(template, settings, case.fit), settings.tolerance
+    surfaces = nest_walls(harmonic)
+    distances, within = case.distances if surfaces == harmonic else (), True
+    if not distances or tolerance is not None:
         truths = true_locators(case, settings)
-        distances = distances or _distances(surfaces, truths)
-        within = settings.tolerance is None or is_within(surfaces, truths, settings.tolerance)
+        within = tolerance is None or is_within(surfaces, truths, tolerance)
+        if not (distances and within):
+            distances = _distances(surfaces, truths, None if within else tolerance)
     result = _measured(template, settings, case, surfaces, distances, within=within, coded=False)
     result.figures["nonzeros"] = int(np.count_nonzero(case.fit.coefficients))
     return replace(result, coefficients=case.fit.coefficients)
@@ -126,8 +161,10 @@ def coded_result(model: Model, settings: Settings, case: CohortCase) -> CaseResu
     truths = true_locators(case, settings)
     shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     code = encode_case(model, shape, pose, truths, settings)
-    surfaces = decode_surfaces(model, code)
-    distances = _distances(surfaces, truths)
+    surfaces = nest_walls(decoded := decode_surfaces(model, code))
+    if surfaces != decoded and settings.tolerance is not None:
+        code = replace(code, missed=not is_within(surfaces, truths, settings.tolerance))
+    distances = _distances(surfaces, truths, settings.tolerance if code.missed else None)
     result = _measured(
         model.template, settings, case, surfaces, distances, within=not code.missed, coded=True
     )
@@ -143,7 +180,10 @@ def coded_result(model: Model, settings: Settings, case: CohortCase) -> CaseResu
         scale=pose.scale,
         novelty=unlikeness.score,
     )
-    return replace(result, code=code, coefficients=place(decode_shape(model, code), pose))
+    if model.was_trained_on(case.digest):
+        result.figures["trained_on"] = "yes"
+    coefficients = place(decode_shape(model, code), pose)
+    return replace(result, code=code, coefficients=coefficients, harmonics=case.fit.coefficients)
 
 
 def error_figures(
@@ -182,13 +222,19 @@ def _measured(
         "folded_percent": 100 * fit.folded,
         "size_mm": centroid_size(fit.coefficients),
         "volume_mm3": case.volume,
+        "area_mm2": case.areas[max(case.volumes, key=case.volumes.__getitem__)],
     }
     if len(names) > 1:
         figures |= {f"hausdorff_mm_{n}": e.hausdorff for n, e in zip(names, errors, strict=True)}
-    details = {"subject": source.subject, "group": source.group, "mirrored": "yes" * fit.mirrored}
+        figures |= {f"volume_mm3_{name}": case.volumes[name] for name in names}
+        figures |= {f"area_mm2_{name}": case.areas[name] for name in names}
+    details = {name: getattr(source, name) for name in ("subject", "phase", "group")}
+    details |= {"mirrored": "yes" * fit.mirrored, "pose": "undecided" * case.undecided}
     figures |= {name: text for name, text in details.items() if text}
 
-    warnings, notes = check_case(template, settings, case, surfaces, errors)
+    warnings = [*case.warnings, *crossing_warnings(names, surfaces)]
+    if case.undecided:
+        warnings.append(warning(UNDECIDED))
     if not within:
         warnings.insert(0, missed_tolerance(settings, coded=coded))
     return CaseResult(
@@ -198,15 +244,28 @@ def _measured(
         point_arrays=tuple({ERROR: e.both_ways, "Distance": e.forward} for e in errors),
         figures=figures,
         warnings=tuple(warnings),
-        notes=tuple(notes),
+        notes=(*case.notes, *fit.notes),
         worst_point=worst.worst_point,
         voxel_size=case.voxel_size,
         paths=source.paths,
+        covariates=case.columns,
     )
 
 
 def _distances(
-    surfaces: Sequence[Surface], truths: Sequence[SurfaceLocator]
+    surfaces: Sequence[Surface], truths: Sequence[SurfaceLocator], missed: float | None
 ) -> tuple[Distances, ...]:
+    """A tolerance that was `missed` only between vertices shows in the largest error too."""
     errors = [two_way(*pair) for pair in zip(surfaces, truths, strict=True)]
-    return keep_distances(surfaces, [truth.surface for truth in truths], errors)
+    kept = list(keep_distances(surfaces, [truth.surface for truth in truths], errors))
+    if missed is None or max(layer.hausdorff for layer in kept) > missed:
+        return tuple(kept)
+    for layer, (surface, truth) in enumerate(zip(surfaces, truths, strict=True)):
+        gaps = find_gaps(SurfaceLocator(surface), truth, missed, (THOROUGH, THOROUGH))
+        if len(gaps.vectors):
+            widest = gaps.widths.argmax()
+            corners, width = gaps.corners[widest], float(gaps.widths[widest])
+            kept[layer].both_ways[corners] = width
+            worst = gaps.shares[widest] @ surface.points[corners]
+            kept[layer] = replace(kept[layer], hausdorff=width, worst_point=worst)
+    return tuple(kept)

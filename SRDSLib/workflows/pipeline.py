@@ -13,14 +13,25 @@ from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.learning import TEMPLATE_CASES, learn_template
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import two_way
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.harmonics.basis import at_degree
-from SRDSLib.model.coders import decode_surfaces, encode_shape
+from SRDSLib.model.coders import decode_surfaces
 from SRDSLib.model.model import Model, learn_model
+from SRDSLib.model.tolerance import encode_case
 from SRDSLib.parallel.checkpoint import keep, recall, work_key
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.registration.procrustes import centroid_size
-from SRDSLib.workflows.cases import CohortCase, Extraction, Source, read_cases, require_some
+from SRDSLib.workflows.cases import (
+    CohortCase,
+    Extraction,
+    Source,
+    columns_of,
+    read_cases,
+    require_some,
+)
+from SRDSLib.workflows.checks import describe_copies, screened, two_organs, with_error_warnings
 from SRDSLib.workflows.cohort import Cohort, fit_to_template, true_locators
+from SRDSLib.workflows.covariates import adjusting_columns
 from SRDSLib.workflows.measure import measure_codes, measure_fits
 from SRDSLib.workflows.results import CaseResult, Outcome, Results, failed
 
@@ -43,13 +54,24 @@ class Pipeline:
         self.runner, self._remembers = runner, remembers
         self._kept: dict[str, tuple[object, Any]] = {}
 
-    def extract_surfaces(self, sources: Sequence[Source], settings: Settings) -> Extraction:
-        """Read each case and mesh it."""
-        return self._stage(
+    def extract_surfaces(
+        self,
+        sources: Sequence[Source],
+        settings: Settings,
+        groups: Mapping[str, str] | None = None,
+        *,
+        one_organ: bool = True,
+    ) -> Extraction:
+        """Read each case and mesh it. With `one_organ`, refuse a cohort that is plainly two."""
+        adjusting_columns(sources, settings.adjust)  # refuses an unknown column before the work
+        extraction = self._stage(
             "extract",
             lambda: ([_identity(source) for source in sources], settings.of_stages("extract")),
-            lambda: read_cases(sources, settings, self.runner),
+            lambda: _screened(read_cases(sources, settings, self.runner), settings),
         )
+        if one_organ and (refusal := two_organs(extraction.cases, groups)):
+            raise SRDSError(refusal)
+        return extraction
 
     def learn_template(
         self, extraction: Extraction, settings: Settings, sphere: Sequence[Surface] = ()
@@ -72,7 +94,7 @@ class Pipeline:
             lambda: (extraction.cases, template, settings.of_stages("fit"), aim),
             lambda: fit_to_template(extraction, template, settings, self.runner),
         )
-        notes = cohort.notes
+        notes = (*cohort.notes, *describe_copies(cohort.cases))
         if not settings.mirror and {"left", "right"} <= {s.side for s in extraction.sources}:
             both = "The cases are of both sides, and were not mirrored. "
             notes += (Message(both, Option("mirror", True), " does that."),)
@@ -100,10 +122,15 @@ class Pipeline:
         return model
 
     def correspond(
-        self, sources: Sequence[Source], settings: Settings, sphere: Sequence[Surface] = ()
+        self,
+        sources: Sequence[Source],
+        settings: Settings,
+        sphere: Sequence[Surface] = (),
+        *,
+        one_organ: bool = True,
     ) -> Cohort:
         """The stages up to the harmonics."""
-        extraction = self.extract_surfaces(sources, settings)
+        extraction = self.extract_surfaces(sources, settings, one_organ=one_organ)
         template = self.learn_template(extraction, settings, sphere)
         return self.fit_harmonics(extraction, template, settings)
 
@@ -135,6 +162,7 @@ class Pipeline:
 
 def train_model(cohort: Cohort, groups: Mapping[str, str] | None = None) -> Model:
     """Take out the poses and pursue the subspaces, under the cohort's settings."""
+    cohort = cohort.decided
     sources = [case.source for case in cohort.cases]
     if groups is not None and not any(source.name in groups for source in sources):
         raise SRDSError(
@@ -149,6 +177,9 @@ def train_model(cohort: Cohort, groups: Mapping[str, str] | None = None) -> Mode
         mirrored=[case.fit.mirrored for case in cohort.cases],
         groups=[(groups or {}).get(source.name, source.group) for source in sources],
         subjects=[source.subject for source in sources],
+        digests=[case.digest for case in cohort.cases],
+        phases=[source.phase for source in sources],
+        covariates=adjusting_columns(sources, cohort.settings.adjust),
     )
 
 
@@ -158,22 +189,25 @@ def correspond_to_model(
     """Fit new cases to a model's template, by `map` where the model's own method cannot."""
     size = centroid_size(model.alignment.mean)
     extraction = read_cases(sources, settings, runner, layer_names=model.layer_names, size=size)
+    extraction = _screened(extraction, settings)
     cohort = fit_to_template(extraction, model.template, replace(settings, method="auto"), runner)
     return replace(cohort, settings=settings)
+
+
+def _screened(extraction: Extraction, settings: Settings) -> Extraction:
+    return extraction._replace(cases=screened(extraction.cases, settings))
 
 
 def _template(
     cases: Sequence[CohortCase], settings: Settings, runner: Runner, sphere: Sequence[Surface]
 ) -> Template:
     """Learn from an even sample by volume, which depends on neither the order nor the pose."""
-    by_volume = sorted(cases, key=lambda case: (case.volume, case.digest))
+    by_volume = sorted(cases, key=lambda case: (case.volume, case.digest, case.key))
     count = min(TEMPLATE_CASES, len(cases))
     sample = [by_volume[i] for i in ((np.arange(count) + 0.5) * len(cases) / count).astype(int)]
     sides = [case.source.side for case in sample]
     maps = {str(layer): surface.points for layer, surface in enumerate(sphere)}
-    key = work_key(
-        settings.of_stages("extract", "fit"), [case.digest for case in sample], sides, arrays=maps
-    )
+    key = work_key(settings.of_stages("extract", "fit"), [case.key for case in sample], arrays=maps)
     if record := recall(runner, key):
         return Template.from_arrays(record[1])
     template = learn_template(
@@ -295,11 +329,11 @@ class Tuning:
         require_some([c for c in cases if c.surfaces], {case.name: case.note for case in cases})
         assert self._last
         training = frozenset(source.name for source in self._plan.training)
-        return Outcome(self._asked, replace(self._last, cases=cases), training)
+        return Outcome(self._asked, with_error_warnings(replace(self._last, cases=cases)), training)
 
 
 def _identity(source: Source) -> object:
-    return source.name, source.subject, source.group, source.side, source.paths, source.digest()
+    return source.name, columns_of(source), source.paths, source.digest()
 
 
 def _lowers_degree(fitted: Settings, wanted: Settings) -> bool:
@@ -326,10 +360,14 @@ def _with_tests(cohort: Cohort, model: Model, testing: Sequence[Source], runner:
 
 
 def trials(settings: Settings) -> list[Settings]:
-    """Settings that trace the curves of the paper's coder and of the ranked one."""
+    """Settings that trace a curve for the paper's coder, the default one and the ranked one."""
     plain = replace(settings, degree=20, points=None, tolerance=None, nonzeros=None)
     return [
         *(replace(plain, coder="best", delta=delta) for delta in _DELTAS),
+        *(
+            replace(plain, coder="extended", delta=d)
+            for d in sorted({0.05, settings.delta, 0.0})[::-1]
+        ),
         *(replace(plain, coder="ranked", nonzeros=count) for count in _NONZEROS),
     ]
 
@@ -337,6 +375,6 @@ def trials(settings: Settings) -> list[Settings]:
 def try_code(model: Model, case: CohortCase, trial: Settings) -> tuple[int, float]:
     """The code's non-zeros, and its Hausdorff distance from the case's own surfaces in mm."""
     shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
-    code = encode_shape(model, shape, pose, trial)
-    pairs = zip(decode_surfaces(model, code), true_locators(case, trial), strict=True)
+    code = encode_case(model, shape, pose, truths := true_locators(case, trial), trial)
+    pairs = zip(nest_walls(decode_surfaces(model, code)), truths, strict=True)
     return code.nonzeros, float(np.max([two_way(*pair).hausdorff for pair in pairs]))

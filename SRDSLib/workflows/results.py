@@ -16,6 +16,7 @@ from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import TwoWay, error_map
 from SRDSLib.model.coders import Code
 from SRDSLib.model.model import Model
+from SRDSLib.statistics.study import Study
 
 Status = Literal["ok", "failed", "out-of-tolerance"]
 ERROR = "Error"
@@ -38,6 +39,8 @@ class CaseResult:
 
     `figures` are its columns of cases.csv. `point_arrays` holds each layer's per-vertex values,
     such as `Error` in mm. `warnings` ask for a look at the case, and `notes` only inform.
+    `covariates` are its cells in the cohort table's other columns, and `scores` (modes,) its
+    place on the PCA modes in mm. A coded case has in `harmonics` the coefficients that were coded.
     """
 
     name: str
@@ -52,6 +55,14 @@ class CaseResult:
     worst_point: Array | None = None
     voxel_size: tuple[float, float, float] | None = None
     paths: tuple[Path, ...] = ()
+    covariates: dict[str, str] = field(default_factory=dict)
+    scores: Array | None = None
+    harmonics: Array | None = None
+
+    @property
+    def corresponds(self) -> bool:
+        """Whether it has surfaces whose vertices are the same places as the other cases'."""
+        return bool(self.surfaces) and self.figures.get("pose") != "undecided"
 
     @property
     def note(self) -> str:
@@ -80,7 +91,7 @@ class Results:
     """A result for every input, in order. `kind` names the workflow.
 
     `mean_surfaces` are the cohort's mean shape in its mean pose, and `method` is the
-    correspondence that was used.
+    correspondence that was used. `study` is what `compare` and `classify` ask their questions of.
     """
 
     kind: str
@@ -91,11 +102,18 @@ class Results:
     mean_surfaces: tuple[Surface, ...] = ()
     model: Model | None = None
     notes: tuple[str, ...] = ()
+    study: Study | None = None
 
     @property
     def ok(self) -> bool:
         """Whether every case is."""
         return all(case.status == "ok" for case in self.cases)
+
+    @property
+    def judged(self) -> Self:
+        """The cases that errors are summed up over: not a model's own, if there are others."""
+        new = tuple(case for case in self.cases if not case.figures.get("trained_on"))
+        return replace(self, cases=new) if any(case.surfaces for case in new) else self
 
     @property
     def codes(self) -> dict[str, Code]:
@@ -114,21 +132,22 @@ class Results:
     def points(self) -> Array:
         """(cases, vertices, 3) in LPS mm, in the order of `cases`, with the layers end to end.
 
-        Vertex i is the same place on every case. A case that failed has NaN.
+        Vertex i is the same place on every case. A failed case, or an undecided pose, has NaN.
         """
         found = {
             number: np.concatenate([surface.points for surface in case.surfaces])
             for number, case in enumerate(self.cases)
-            if case.surfaces
+            if case.corresponds
         }
-        missing = np.full_like(next(iter(found.values())), np.nan)
+        vertices = max(sum(len(s.points) for s in case.surfaces) for case in self.cases)
+        missing = np.full((vertices, 3), np.nan)
         return np.array([found.get(number, missing) for number in range(len(self.cases))])
 
     def __repr__(self) -> str:
         counts = Counter(case.status for case in self.cases)
         lines = [f"{type(self).__name__} of {self.kind}: {len(self.cases)} cases"]
         lines[0] += f" ({', '.join(f'{count} {status}' for status, count in counts.items())})"
-        if len(errors := self.values("hausdorff_mm")):
+        if len(errors := self.judged.values("hausdorff_mm")):
             typical, worst = np.median(errors), errors.max()
             lines.append(f"largest error: typically {typical:.2f} mm, at worst {worst:.2f} mm")
         return "\n  ".join(lines + [repr(self.model)] * bool(self.model))
@@ -173,13 +192,20 @@ class Results:
 
     def percentile_map(self, percent: float = 90) -> tuple[Array, ...]:
         """For each layer, the error at each vertex that this share of the cases stays under."""
-        measured = [
-            c.point_arrays for c in self.cases if c.point_arrays and ERROR in c.point_arrays[0]
-        ]
+        measured = [c.point_arrays for c in self.judged.cases if "hausdorff_mm" in c.figures]
         return tuple(
             np.percentile([arrays[ERROR] for arrays in layer], percent, axis=0)
             for layer in zip(*measured, strict=True)
         )
+
+    def template_colours(self) -> tuple[Array, ...]:
+        """For each layer (vertices, 3) uint8: red, green and blue from the mean shape's x, y, z.
+
+        Painted on a case, they show a flip or twist at a glance.
+        """
+        layers = [surface.points for surface in self.mean_surfaces]
+        low, span = np.concatenate(layers).min(axis=0), np.ptp(np.concatenate(layers), axis=0)
+        return tuple(np.round(255 * (points - low) / span).astype(np.uint8) for points in layers)
 
 
 def failed(name: str, cause: str) -> CaseResult:
@@ -198,9 +224,9 @@ class Outcome:
     def judged(self) -> Results:
         """The test cases, or the training cases if no other could be measured."""
         tests = tuple(case for case in self.results.cases if case.name not in self.training)
-        return (
-            replace(self.results, cases=tests) if any(c.surfaces for c in tests) else self.results
-        )
+        if not any(case.surfaces for case in tests):
+            return self.results
+        return replace(self.results, cases=tests).judged
 
     @property
     def colour_limit(self) -> float:

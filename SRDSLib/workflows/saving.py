@@ -15,11 +15,13 @@ from SRDSLib.io.meshes import write_mesh
 from SRDSLib.io.output import staged_folder
 from SRDSLib.io.points import write_particles
 from SRDSLib.io.spharm import write_coef
+from SRDSLib.io.study_file import STUDY_FILE, save_study
 from SRDSLib.io.tables import write_table
 from SRDSLib.io.volumes import read_grid, write_label_map
 from SRDSLib.workflows.results import ERROR, CaseResult, Results
 
 TABLE = "cases.csv"
+SCORES = "scores.csv"
 REPORT = "report.html"
 
 
@@ -65,6 +67,9 @@ def write_results(
                 write_mesh(
                     new_path(staging / "maps" / layer, "error_p90.vtp"), mean, {ERROR: errors}
                 )
+        _write_scores(staging / SCORES, results)
+        if results.study:
+            save_study(results.study, staging / STUDY_FILE)
         write_rows(staging / TABLE, results.columns, [case.row() for case in results.cases])
         if report:
             (staging / REPORT).write_text(report(results), encoding="utf-8")
@@ -85,6 +90,17 @@ def new_path(folder: Path, name: str) -> Path:
     """The path of a file, in a folder that now exists."""
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name
+
+
+def _write_scores(path: Path, results: Results) -> None:
+    scored = [(case, case.scores.tolist()) for case in results.cases if case.scores is not None]
+    if not scored:
+        return
+    modes = [f"mode_{number}" for number in range(1, len(scored[0][1]) + 1)]
+    # A cohort table may be an earlier scores.csv, whose modes are not these.
+    others = [title for case, _ in scored for title in case.covariates if title not in modes]
+    rows = ({**c.covariates, "case": c.name, **dict(zip(modes, s, strict=True))} for c, s in scored)
+    write_rows(path, list(dict.fromkeys(["case", *others, *modes])), rows)
 
 
 def _write_layer(path: Path, case: CaseResult, layer: int) -> None:

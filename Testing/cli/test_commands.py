@@ -1,6 +1,5 @@
 import csv
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -14,6 +13,8 @@ import SRDSLib as srds
 from SRDSLib.cli.main import COMMANDS, main
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.io.meshes import read_mesh, write_mesh
+from SRDSLib.io.output import locked
+from SRDSLib.io.points import read_landmarks
 from SRDSLib.io.volumes import read_mask
 
 QUICK = ["--degree", "8", "--points", "642", "--jobs", "1"]
@@ -87,14 +88,71 @@ def test_a_run_that_does_nothing_damages_nothing(tmp_path, capsys):
         == 0
     )
     before = snapshot(tmp_path)
-    assert run("train", "in", "--label", 7, "-o", "m.srds", *QUICK) == 2
+    assert run("train", "in", "--label", 7, "-o", "m.srds", "--overwrite", *QUICK) == 2
     assert run("fit", "in", "--label", 7, "-o", "out", *QUICK) == 2
-    assert run("train", "in", "-o", "in/blob0.nii.gz", *QUICK) == 2
-    assert run("encode", "m.srds", "in", "-o", "m.srds") == 2
+    assert run("train", "in", "-o", "in/blob0.nii.gz", "--overwrite", *QUICK) == 2
+    assert run("encode", "m.srds", "in", "-o", "m.srds", "--overwrite") == 2
     assert run("fit", "out/meshes", "-o", "out", *QUICK) == 2
     assert run("fit", "in", "-o", "m.srds", *QUICK) == 2
     assert snapshot(tmp_path) == before
     assert "Traceback" not in capsys.readouterr().err
+
+
+def test_earlier_work_is_replaced_only_when_asked(tmp_path, capsys):
+    train, encode = (
+        ["train", "in", "-o", "m.srds", *QUICK],
+        ["encode", "m.srds", "in", "-o", "c.npz"],
+    )
+    evaluate = ["evaluate", "m.srds", "in", "-o", "out", "--no-report", "--jobs", 1]
+    modes = ["modes", "m.srds", "-o", "out", "--no-report"]
+    assert run(*train) == run(*encode, "--jobs", 1) == run(*evaluate) == run(*evaluate) == 0
+    before = snapshot(tmp_path)
+    for command in (train, encode, modes):
+        capsys.readouterr()
+        assert run(*command) == 2
+        said = capsys.readouterr().err
+        assert "--overwrite" in said
+        assert "Reading" not in said
+    assert snapshot(tmp_path) == before
+    assert run(*modes, "--overwrite") == run(*modes) == run(*train, "--overwrite") == 0
+
+
+@pytest.mark.parametrize(("command", "lock"), [("fit", "out"), ("train", ".out.resume")])
+def test_the_second_of_two_runs_is_refused(tmp_path, command, lock):
+    with locked(tmp_path / lock):
+        second = subprocess.run([*COMMAND, command, "in", "-o", "out", *QUICK], capture_output=True)
+    assert second.returncode == 2
+    assert b"Another run" in second.stderr
+
+
+def test_a_study_has_named_scores_and_carries_landmarks(tmp_path, capsys):
+    for seed in range(4):
+        write_mesh(tmp_path / f"{seed}.vtp", blob(seed))
+    table = "case;mesh;age;phase\nd;0.vtp;61,5;ED\nc;1.vtp;n/a;ED\nb;2.vtp;40;ES\na;3.vtp;52;ES\n"
+    (tmp_path / "cohort.csv").write_text(table)
+    command = ["fit", "cohort.csv", "-o", "out", "--no-report", "--method", "given", *QUICK]
+    assert run(*command) == 0
+    x, y, z = read_mesh("out/maps/error_p90.vtp").points[700]
+    (tmp_path / "tip.csv").write_text(f"name,x,y,z\ntip,{x},{y},{z}\n")
+    assert run(*command, "--carry", "tip.csv") == 0
+    assert read_landmarks("out/landmarks/c.mrk.json")["tip"] == pytest.approx(
+        blob(1).points[700], abs=0.1
+    )
+    with (tmp_path / "out/scores.csv").open(encoding="utf-8-sig") as file:
+        scores = list(csv.DictReader(file))
+    assert list(scores[0]) == ["case", "phase", "age", "mode_1", "mode_2", "mode_3"]
+    assert [(row["case"], row["age"]) for row in scores][2:] == [("c", ""), ("d", "61.5")]
+    model = srds.train("cohort.csv", method="given", degree=8).model
+    assert model.scores(blob(0))[0, 0] == pytest.approx(float(scores[3]["mode_1"]), abs=1e-3)
+    assert float(rows(tmp_path / "out")[3]["area_mm2"]) == pytest.approx(
+        blob(0).face_areas().sum(), rel=1e-4
+    )
+
+
+def test_patients_in_a_subfolder_are_not_passed_over_in_silence(tmp_path, capsys):
+    write_blobs(tmp_path / "in" / "late", [5])
+    run("fit", "in", "-o", "out", "--no-report", *QUICK)
+    assert "Skipped" in capsys.readouterr().out
 
 
 def test_exports_lie_on_the_organ(tmp_path):
@@ -176,10 +234,11 @@ def test_ctrl_c_keeps_the_earlier_run_and_the_finished_fits(tmp_path):
 
 @pytest.mark.parametrize("command", [["train", "in", "-o", "m.srds"], ["fit", "in", "-o", "out"]])
 def test_running_out_of_room_keeps_earlier_files(tmp_path, command):
+    resource = pytest.importorskip("resource")
     assert run(*command, *QUICK) == 0
     before = snapshot(tmp_path)
     result = subprocess.run(
-        [*COMMAND, *command, *QUICK],
+        [*COMMAND, *command, *QUICK, "--overwrite"],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),

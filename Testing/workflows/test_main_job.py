@@ -97,7 +97,7 @@ def test_two_walls_share_one_code_and_crossing_is_reported():
     assert two_way(swapped.surfaces[0], walls(20).layers["inner"]).hausdorff < 0.2
     assert swapped.figures["hausdorff_mm_outer"] < 0.2
     assert "cross" not in swapped.note
-    assert "inner and outer cross" in crossed.note
+    assert "walls cross (inner and outer" in crossed.note
     assert single.status == "failed"
     assert "inner, outer" in single.note
 
@@ -123,7 +123,7 @@ def test_a_case_in_another_unit_fails_alone():
 def test_a_case_unlike_the_rest_is_a_correspondence_outlier():
     stray = srds.Case("ball", {"surface": ball(14, points=1442)})
     results = srds.fit([*map(mesh_case, range(6)), stray], degree=6, method="given")
-    assert ["correspondence" in case.note for case in results.cases] == [False] * 6 + [True]
+    assert ["far from the mean" in case.note for case in results.cases] == [False] * 6 + [True]
 
 
 def test_a_model_cannot_be_evaluated_under_other_training_settings():
@@ -137,9 +137,9 @@ def test_a_model_cannot_be_evaluated_under_other_training_settings():
         ({"degree": 500}, "from 1 to 128"),
         ({"degree": 30, "points": 1002}, "too few"),
         ({"points": 4000}, "3612 or 4002"),
-        ({"degree": "auto"}, "--tolerance"),
-        ({"delta": float("nan")}, "--delta"),
-        ({"labels": "1", "layers": {"a": "2"}}, "leave out --label"),
+        ({"degree": "auto"}, "`tolerance`"),
+        ({"delta": float("nan")}, "`delta`"),
+        ({"labels": "1", "layers": {"a": "2"}}, "leave out `labels`"),
     ],
 )
 def test_bad_settings_name_the_cure(options, message):
@@ -163,7 +163,7 @@ def test_a_spanned_tunnel_and_a_shrunken_organ_are_pointed_out():
     (small,) = srds.fit(
         srds.Case("small", {"surface": srds.Mask(voxels, np.eye(4))}), degree=6
     ).cases
-    assert "of the label's volume" in small.warnings[0]
+    assert "label is not in its surface" in small.warnings[0]
 
 
 def test_numpy_numbers_are_settings_and_a_probability_map_is_no_mask():

@@ -24,7 +24,7 @@ _CODE_VALUES = ("coder", "model", "missed")
 
 
 def pack_model(model: Model) -> str:
-    return _as_text(lambda path: save_model(model, path))
+    return _as_text(lambda path: save_model(model, path, with_cases=True))
 
 
 def unpack_model(text: str) -> Model:
@@ -87,6 +87,7 @@ def _packed_case(
         "warnings": [message_to_json(text) for text in case.warnings],
         "notes": [message_to_json(text) for text in case.notes],
         "voxel_size": case.voxel_size,
+        "covariates": case.covariates,
         "paths": [str(path) for path in case.paths],
         "code": case.code
         and {name: np.asarray(getattr(case.code, name)).item() for name in _CODE_VALUES},
@@ -94,6 +95,7 @@ def _packed_case(
         "turned": bool(case.surfaces and (case.surfaces[0].faces[0] != means[0].faces[0]).any()),
     }
     arrays = {"coefficients": case.coefficients, "worst": case.worst_point}
+    arrays |= {"scores": case.scores, "harmonics": case.harmonics}
     if code := case.code:
         arrays |= {"indices": code.indices, "values": code.values, "pose": code.pose.matrix}
     for layer, (surface, own) in enumerate(zip(case.surfaces, case.point_arrays, strict=True)):
@@ -126,6 +128,9 @@ def _case(
         notes=tuple(map(message_from_json, values["notes"])),
         coefficients=arrays.get(f"{number}.coefficients"),
         code=code,
+        covariates=values.get("covariates", {}),
+        scores=arrays.get(f"{number}.scores"),
+        harmonics=arrays.get(f"{number}.harmonics"),
         worst_point=arrays.get(f"{number}.worst"),
         voxel_size=values["voxel_size"] and tuple(values["voxel_size"]),
         paths=tuple(map(Path, values["paths"])),
