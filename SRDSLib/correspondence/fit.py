@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.similarity import Similarity
-from SRDSLib.core.surface import Array
-from SRDSLib.correspondence import given, raycast
-from SRDSLib.correspondence.mapping import ironed, match, match_at, refine, remapped
-from SRDSLib.correspondence.measured import Measured
-from SRDSLib.correspondence.own_map import COARSE, FINE
-from SRDSLib.correspondence.stages import DETAIL
-from SRDSLib.correspondence.target import Target
+from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.correspondence import given
+from SRDSLib.correspondence.match import NEGLIGIBLE, closed, match, warped
+from SRDSLib.correspondence.raycast import cast
+from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
+from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.distance import TwoWay
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
+from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.harmonics.basis import degree_of, place
+from SRDSLib.harmonics.basis import degree_of
 
-_CREASED, _CRUMPLED = 0.004, 0.015  # folded shares of the area
+_MOST_COVER = 1.25
 _NOT_STAR_SHAPED = (
     "Some rays meet its surface more than once, so correspondence was found by 'map'."
 )
@@ -34,8 +33,8 @@ class Fit:
     `samples` are the paper's x: a point of the real surface for each shown vertex. `errors` are
     each layer's exact distances, against `organ.surfaces` where `method` is "given" and else
     against `organ.closed`. `folded` is the share of the area that faces against that surface.
-    `mirrored` says that the organ is the template's mirror image, and `ambiguous` that two
-    alignments nearly tied. `pose` takes the template into the world.
+    `mirrored` says that the organ is the template's mirror image, and `undecided` that nothing
+    settles its pose. `pose` takes the template into the world.
     """
 
     coefficients: Array
@@ -44,19 +43,13 @@ class Fit:
     mirrored: bool
     folded: float
     method: str
-    ambiguous: bool
+    undecided: bool
     notes: tuple[str, ...]
     pose: Similarity
 
 
 def fit_organ(
-    template: Template,
-    organ: Organ,
-    *,
-    degree: int,
-    points: int,
-    side: str = "",
-    strict: bool = False,
+    template: Template, organ: Organ, *, degree: int, points: int, strict: bool = False
 ) -> Fit:
     """Fit by the template's method. If that cannot take the organ, use "map", unless `strict`."""
     if len(organ.closed) != template.layer_count:
@@ -64,120 +57,122 @@ def fit_organ(
             f"The organ has {len(organ.closed)} layers and the model {template.layer_count}. "
             "Give the layers that the model was trained on."
         )
+    samplings = template.samplings(degree, points)
     notes: tuple[str, ...] = ()
     if template.method == "given":
         hand = given.handedness(template, organ)
         if hand and (strict or given.corresponds(template, organ)):
             pose = Similarity(np.diag([hand, 1.0, 1.0]), np.zeros(3))
-            return _keep(template, organ, pose, degree, points)
+            return _kept(samplings, organ, pose)
         if strict:
             raise SRDSError(
                 "The method 'given' needs meshes that all have the same vertices and triangles, "
-                "and this case does not. Use --method auto or map."
+                "and this case does not. Use ", Option("method", "auto"), "."
             )
         notes = ("Its vertices are not the model's, so correspondence was found by 'map'.",)
-    target = Target(organ.closed)
+    target = TargetOrgan(organ)
+    found = match(template, target)
     if template.method == "raycast":
-        placement, ambiguous = raycast.register(template, target, side)
         try:
-            fit = _cast(template, organ, target.frame @ placement, degree, points)
-            return replace(fit, ambiguous=ambiguous)
+            return replace(_cast(samplings, organ, found.pose), undecided=found.undecided)
         except SRDSError:
             if strict:
                 raise
             notes = (_NOT_STAR_SHAPED,)
-    found = match(template, target, side)
-    fit = _deform(
-        template, organ, target, target.frame @ found.placement, found.shapes, degree, points
-    )
-    return replace(fit, ambiguous=found.ambiguous, notes=notes)
+    coefficients = closed(found.coefficients, target, found.pose.rotation, degree)
+    fit = _measured(samplings, coefficients, organ.closed, found.pose, "map")
+    return replace(fit, undecided=found.undecided, notes=notes)
 
 
 def raise_degree(template: Template, organ: Organ, fit: Fit, *, degree: int, points: int) -> Fit:
     """Continue a fit at another degree, with the same pose and correspondence."""
+    samplings, notes = template.samplings(degree, points), fit.notes
     if fit.method == "given":
-        return _keep(template, organ, fit.pose, degree, points)
-    notes = fit.notes
+        return _kept(samplings, organ, fit.pose)
     if fit.method == "raycast":
         try:
-            return replace(
-                _cast(template, organ, fit.pose, degree, points), ambiguous=fit.ambiguous
-            )
+            return replace(_cast(samplings, organ, fit.pose), undecided=fit.undecided)
         except SRDSError:
             notes = (_NOT_STAR_SHAPED,)
-    target = Target(organ.closed)
-    if fit.method == "map" and DETAIL.degree <= degree_of(fit.coefficients.shape[1]) <= degree:
-        start = place(fit.coefficients, fit.pose.inverse())
-    else:
-        # A low degree has lost detail on which the correspondence rested.
-        start = match_at(template, target, target.frame.inverse() @ fit.pose).shapes
-    raised = _deform(template, organ, target, fit.pose, start, degree, points)
-    return replace(raised, ambiguous=fit.ambiguous, notes=notes)
+    target, start = TargetOrgan(organ), fit.coefficients
+    # A low degree has lost detail on which the correspondence rested.
+    if fit.method != "map" or not TEMPLATE_DEGREE <= degree_of(start.shape[1]) <= degree:
+        start = warped(template, target, fit.pose.rotation)[0]
+    coefficients = closed(start, target, fit.pose.rotation, degree)
+    raised = _measured(samplings, coefficients, organ.closed, fit.pose, "map")
+    return replace(raised, undecided=fit.undecided, notes=notes)
 
 
-def _keep(template: Template, organ: Organ, pose: Similarity, degree: int, points: int) -> Fit:
-    layers = [
-        Measured.of(sampling, sampling.transform.analyse(closed.points), truth, pose.mirrored)
-        for sampling, closed, truth in zip(
-            template.samplings(degree, points), organ.closed, organ.surfaces, strict=True
-        )
+def _kept(samplings: Sequence[Sampling], organ: Organ, pose: Similarity) -> Fit:
+    coefficients = [
+        sampling.transform.analyse(layer.points)
+        for sampling, layer in zip(samplings, organ.closed, strict=True)
     ]
-    fit = _fit(layers, [layer.points for layer in organ.surfaces], pose, "given")
-    damped = any(mesh.transform(degree).damped for mesh in template.meshes)
-    return replace(fit, notes=(_GAPS,) if damped else ())
+    fit = _measured(samplings, np.array(coefficients), organ.surfaces, pose, "given")
+    damped = any(sampling.transform.damped for sampling in samplings)
+    return replace(fit, samples=tuple(s.points for s in organ.surfaces), notes=(_GAPS,) * damped)
 
 
-def _cast(template: Template, organ: Organ, pose: Similarity, degree: int, points: int) -> Fit:
-    samples = raycast.cast(organ.closed, pose.rotation, points)
-    sampling = template.samplings(degree, points)[0]
-    layers = [
-        Measured.of(sampling, sampling.transform.analyse(hits), truth, pose.mirrored)
-        for hits, truth in zip(samples, organ.closed, strict=True)
-    ]
-    return _fit(layers, samples, pose, "raycast")
+def _cast(samplings: Sequence[Sampling], organ: Organ, pose: Similarity) -> Fit:
+    samples = cast(organ.closed, pose.rotation, samplings[0].vertices)
+    coefficients = samplings[0].transform.analyse(np.array(samples))
+    fit = _measured(samplings, coefficients, organ.closed, pose, "raycast")
+    return replace(fit, samples=tuple(samples))
 
 
-def _deform(
-    template: Template,
-    organ: Organ,
-    target: Target,
+def _measured(
+    samplings: Sequence[Sampling],
+    coefficients: Array,
+    truths: Sequence[Surface],
     pose: Similarity,
-    start: Array,
-    degree: int,
-    points: int,
+    method: str,
 ) -> Fit:
-    samplings, placement = template.samplings(degree, points), target.frame.inverse() @ pose
-    layers = []
-    for layer, shape in enumerate(refine(template.priors, start, target, placement, degree)):
-        truth, prior = organ.closed[layer], template.priors[layer]
-        measure = partial(Measured.of, samplings[layer], truth=truth, mirrored=pose.mirrored)
-        best = measure(place(shape, pose))
-        # Below the usual degree, the error is that of the degree and no second try can mend it.
-        if degree >= DETAIL.degree:
-            webbed = not template.meshes and best.is_webbed(truth, pose.scale)
-            if webbed or best.folded > _CRUMPLED:
-                for fineness in (COARSE, FINE):
-                    again = remapped(shape, target, layer, placement, fineness)
-                    best = best.or_better(measure(place(again, pose)))
-            if best.folded > _CREASED:
-                creased = place(best.coefficients, pose.inverse())
-                flat = ironed(prior, creased, target, layer, placement)
-                best = best.or_better(measure(place(flat, pose)))
-        layers.append(best)
-    return _fit(layers, [layer.error.to_truth.points for layer in layers], pose, "map")
-
-
-def _fit(
-    layers: Sequence[Measured], samples: Sequence[Array], pose: Similarity, method: str
-) -> Fit:
+    surfaces = layer_surfaces(samplings, coefficients, mirrored=pose.mirrored)
+    locators = [SurfaceLocator(truth) for truth in truths]
+    errors = tuple(map(two_way, surfaces, locators))
+    if method != "given":
+        for surface, truth, error in zip(surfaces, truths, errors, strict=True):
+            require_single_cover(surface, truth, error)
     return Fit(
-        coefficients=np.array([layer.coefficients for layer in layers]),
-        samples=tuple(samples),
-        errors=tuple(layer.error for layer in layers),
+        coefficients=coefficients,
+        samples=tuple(error.to_truth.points for error in errors),
+        errors=errors,
         mirrored=pose.mirrored,
-        folded=max(layer.folded for layer in layers),
+        folded=max(map(folded_share, surfaces, locators, errors)),
         method=method,
-        ambiguous=False,
+        undecided=False,
         notes=(),
         pose=pose,
     )
+
+
+def require_single_cover(surface: Surface, truth: Surface, error: TwoWay) -> None:
+    """Refuse a surface whose area or volume disagrees with the input's, however near it lies.
+
+    One that wraps its organ twice has no fold and a small error. Area that spans a tunnel, and
+    volume that lies between the two surfaces, show as errors already and so are allowed for.
+    """
+    areas, area = surface.vertex_areas(), truth.face_areas().sum()
+    between = areas @ error.forward + truth.vertex_areas() @ error.backward
+    on_surface = areas[error.forward < NEGLIGIBLE * truth.size()].sum()
+    volume, expected = surface.volume(), truth.volume()
+    if on_surface > _MOST_COVER * area or abs(volume - expected) > 0.05 * expected + between:
+        raise SRDSError(
+            f"Its fit has {areas.sum() / area:.0%} of its area and {volume / expected:.0%} of its "
+            "volume, so it does not cover the organ once. Check that it is the same organ as the "
+            "others, or fit it alone."
+        )
+
+
+def folded_share(surface: Surface, truth: SurfaceLocator, error: TwoWay) -> float:
+    """The share of the surface's area that faces against the real one."""
+    normals, real = surface.face_normals(), unit(truth.surface.face_normals())
+    areas = lengths(normals)
+    # A small face that agrees with the surface beneath its corners needs no search of its own.
+    beneath = real[error.to_truth.faces]
+    cosines = [np.einsum("ij,ij->i", normals, beneath[corner]) for corner in surface.faces.T]
+    stretched = areas > 3 * areas.mean()
+    doubtful = np.flatnonzero(stretched | (np.min(cosines, axis=0) < 0.3 * areas))
+    nearest = truth.closest(surface.points[surface.faces[doubtful]].mean(axis=1)).faces
+    against = doubtful[np.einsum("ij,ij->i", normals[doubtful], real[nearest]) < 0]
+    return float(areas[against].sum() / areas.sum())

@@ -6,55 +6,57 @@ from functools import partial
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.surface import Array, Surface, lengths
-from SRDSLib.correspondence.cohort import priors_of, superimposed
-from SRDSLib.correspondence.laying import lay
-from SRDSLib.correspondence.pose import LEFT_TO_RIGHT, find_pose
-from SRDSLib.correspondence.sample import Run, over
-from SRDSLib.correspondence.shared_mesh import SharedMesh, winding
-from SRDSLib.correspondence.sphere_map import is_sphere
-from SRDSLib.correspondence.stages import MATCH
-from SRDSLib.correspondence.target import Target
-from SRDSLib.correspondence.template import Template
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import Settings
+from SRDSLib.core.similarity import LEFT_TO_RIGHT
+from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.correspondence.match import NEGLIGIBLE, match, shape_distance
+from SRDSLib.correspondence.sampling import VERTICES_PER_HARMONIC, SharedMesh
+from SRDSLib.correspondence.spherical_map import is_sphere, map_to_sphere
+from SRDSLib.correspondence.target import TargetOrgan
+from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
+from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.harmonics.basis import at_degree
+from SRDSLib.harmonics.basis import at_degree, harmonic_count, harmonic_degrees, place, real_harmonics
+from SRDSLib.registration.procrustes import centroid_size, procrustes_pose
 
-_FEWEST_VERTICES = 600  # that carry the default degree
-_NEGLIGIBLE = 0.03  # of the organ's size
 # A cohort is doubted sooner than one later shape, so that a cohort that passed stays "given".
 _COHORT_SLACK, _CASE_SLACK = 1.4, 1.8
+_CORRECTIONS = 40
+# Fewer vertices must stay evenly spread to carry the degree, and more would take too long.
+_CORRECTABLE = range(900, 12_000)
 
 
 def given_template(
-    organs: Sequence[Organ],
-    mirror: bool,
-    sphere: Sequence[Surface] | None,
-    *,
-    asked: bool,
-    run: Run,
+    organs: Sequence[Organ], settings: Settings, sphere: Sequence[Surface] | None, run: Run
 ) -> Template | None:
-    """The template of meshes that share triangles. Unless `asked`, None if they don't match."""
-    alike = _largest_family([organ for organ in organs if organ.from_mesh], mirror)
+    """The template of meshes that share triangles. Unless asked for, None if "map" is better."""
+    asked = settings.method == "given" or sphere is not None
+    alike = _largest_family([organ for organ in organs if organ.from_mesh], settings.mirror)
     if asked and not alike:
         raise SRDSError(
             "The method 'given' needs meshes that share their vertices, and these are label maps. "
-            "Use --method auto or map."
+            "Use ", Option("method", "auto"), "."
         )
-    if not asked and (len(alike) < len(organs) or not all(map(_can_be_laid, alike[0].closed))):
+    degree = TEMPLATE_DEGREE if settings.degree == "auto" else settings.degree
+    # A lone mesh has no correspondence to keep.
+    if not asked and (len(alike) < max(len(organs), 2) or not _can_carry(alike[0], degree)):
         return None
     typical = _medoid(alike)
     if sphere is not None and len(sphere) != len(typical.closed):
-        raise SRDSError(f"Give --sphere once for each of the {len(typical.closed)} layers.")
+        raise SRDSError("Give ", Option("sphere"), f" once for each of the {len(typical.closed)} layers.")
     spheres = [None] * len(typical.closed) if sphere is None else sphere
-    meshes = tuple(map(lay, typical.surfaces, typical.closed, spheres))
-    reference = _low_shape(meshes, typical)
-    alone = priors_of(superimposed(reference[None], reference))
-    template = Template("given", alone, mirror, meshes=meshes)
-    if not asked and not all(over(run, partial(corresponds, template, slack=_COHORT_SLACK), alike)):
+    meshes = tuple(map(_on_sphere, typical.surfaces, typical.closed, spheres))
+    reference = _own_shape(meshes, typical)
+    reference[:, 0] -= reference[:, 0].mean(axis=0)
+    reference /= centroid_size(reference)
+    template = Template("given", reference, SCANNER_AXES, mirror=settings.mirror, meshes=meshes)
+    if not asked and not all(survivors(run, partial(corresponds, template, slack=_COHORT_SLACK), alike)):
         return None
-    shapes = superimposed(np.array([_low_shape(meshes, organ) for organ in alike]), reference)
-    return replace(template, priors=priors_of(shapes))
+    shapes = [_own_shape(meshes, organ) for organ in alike]
+    aligned = [place(shape, procrustes_pose(reference, shape).inverse()) for shape in shapes]
+    return replace(template, means=np.mean(aligned, axis=0))
 
 
 def handedness(template: Template, organ: Organ) -> int:
@@ -69,25 +71,20 @@ def corresponds(template: Template, organ: Organ, slack: float = _CASE_SLACK) ->
     Equal triangles prove nothing: a parameterisation may be turned on its surface. It then takes
     far more to carry the template's vertices to the organ's than to carry it onto the surface.
     """
-    mean = np.array([prior.mean for prior in template.priors])
-    by_vertices = _distance(_low_shape(template.meshes, organ), mean)
-    if by_vertices < _NEGLIGIBLE:
+    by_vertices = shape_distance(_own_shape(template.meshes, organ), template.means)
+    if by_vertices < NEGLIGIBLE:
         return True
-    by_surface = _distance(find_pose(template, Target(organ.closed), "").shapes, mean)
-    return by_vertices < _NEGLIGIBLE + slack * by_surface
+    found = match(template, TargetOrgan(organ))
+    by_surface = shape_distance(place(found.coefficients, found.pose.inverse()), template.means)
+    return by_vertices < NEGLIGIBLE + slack * by_surface
 
 
-def _distance(shape: Array, mean: Array) -> float:
-    gaps = superimposed(shape, mean) - superimposed(mean, mean)
-    return float(np.sqrt(np.sum(gaps**2) / len(mean)))
-
-
-def _low_shape(meshes: Sequence[SharedMesh], organ: Organ) -> Array:
+def _own_shape(meshes: Sequence[SharedMesh], organ: Organ) -> Array:
     """Coefficients (layers, harmonics, 3), a mirrored organ's reflected back."""
     layers = []
     for mesh, layer in zip(meshes, organ.closed, strict=True):
-        transform = mesh.transform(min(MATCH.degree, mesh.highest_degree))
-        layers.append(at_degree(transform.analyse(layer.points), MATCH.degree))
+        transform = mesh.transform(min(TEMPLATE_DEGREE, mesh.highest_degree))
+        layers.append(at_degree(transform.analyse(layer.points), TEMPLATE_DEGREE))
     mirrored = winding(meshes[0].faces, organ.closed[0].faces) < 0
     return np.asarray(np.array(layers) @ (LEFT_TO_RIGHT if mirrored else np.eye(3)))
 
@@ -118,5 +115,92 @@ def _largest_family(organs: Sequence[Organ], mirror: bool) -> list[Organ]:
     return max(families, key=len, default=[])
 
 
-def _can_be_laid(layer: Surface) -> bool:
-    return is_sphere(layer) and len(layer.points) >= _FEWEST_VERTICES
+def _can_carry(organ: Organ, degree: int) -> bool:
+    fewest = VERTICES_PER_HARMONIC * harmonic_count(max(degree, TEMPLATE_DEGREE))
+    return all(len(layer.points) >= fewest and is_sphere(layer) for layer in organ.closed)
+
+
+def winding(faces: Array, other: Array) -> int:
+    """1 for the same triangles in any order, -1 for the same ones turned over, and else 0."""
+    if faces.shape != other.shape:
+        return 0
+    if np.array_equal(faces, other):
+        return 1
+    ours = _in_order(faces)
+    return next((s for s in (1, -1) if np.array_equal(ours, _in_order(other[:, ::s]))), 0)
+
+
+def _in_order(faces: Array) -> Array:
+    faces = np.take_along_axis(faces, (faces.argmin(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
+    return np.asarray(faces[np.lexsort(faces.T)])
+
+
+def _on_sphere(surface: Surface, closed: Surface, sphere: Surface | None = None) -> SharedMesh:
+    """From a user's mesh, the same with caps, and the user's own map to the sphere if any."""
+    if not is_sphere(closed):
+        raise SRDSError(
+            "The mesh has a handle, so its vertices cannot be laid on a sphere. Use ", Option("method", "map"), "."
+        )
+    directions = _our_map(surface, closed) if sphere is None else _users_map(closed, sphere)
+    return SharedMesh(directions, closed.faces, len(surface.points), len(surface.faces))
+
+
+def _our_map(surface: Surface, closed: Surface) -> Array:
+    count = len(closed.points)
+    if 10 * round(np.sqrt((count - 2) / 10)) ** 2 + 2 == count:
+        sphere = icosphere(count)
+        if sign := winding(closed.faces, sphere.faces):
+            return np.asarray(sign * sphere.points)
+    # Equal shares spread the vertices evenly, which keeps least squares sound at high degrees.
+    if count not in _CORRECTABLE:
+        return map_to_sphere(closed, np.ones(len(closed.faces)))
+    areas = closed.face_areas()
+    shares = np.sqrt(np.clip(areas / np.median(areas), 0.25, 4))
+    shares[len(surface.faces) :] *= 0.3
+    return _corrected(map_to_sphere(closed, shares), closed)
+
+
+def _corrected(directions: Array, mesh: Surface) -> Array:
+    """Slide each direction to where the harmonic surface passes nearest its vertex, and refit.
+
+    The vertices cannot move, but their places on the sphere are ours to choose (Hoschek 1988).
+    """
+    degrees = harmonic_degrees(TEMPLATE_DEGREE)
+    ridge = np.diag(1e-7 * (degrees * (degrees + 1.0)) ** 2)
+    weights, velocity = np.ones(len(directions)), np.zeros_like(directions)
+    for _ in range(_CORRECTIONS):
+        basis = real_harmonics(directions, TEMPLATE_DEGREE)
+        roots = np.sqrt(weights / weights.sum())[:, None]
+        rows = basis * roots
+        shape = np.linalg.solve(rows.T @ rows + ridge, rows.T @ (mesh.points * roots))
+        fitted = basis @ shape
+        residuals = mesh.points - fitted
+        squares = lengths(residuals) ** 2
+        if squares.max() < (0.003 * mesh.size()) ** 2:
+            break
+        weights = 1 + 0.2 * np.minimum(squares / squares.mean(), 20)
+        east = unit(np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=1)]))
+        ways = np.stack([east, np.cross(directions, east)], axis=1)
+        nudged = real_harmonics((directions[:, None] + 1e-6 * ways).reshape(-1, 3), TEMPLATE_DEGREE) @ shape
+        jacobian = (nudged.reshape(ways.shape) - fitted[:, None]) / 1e-6
+        metrics = jacobian @ jacobian.swapaxes(1, 2)
+        metrics += 0.04 * metrics[:, [0, 1], [0, 1]].mean() * np.eye(2)
+        steps = np.linalg.solve(metrics, jacobian @ residuals[..., None])
+        velocity = 0.8 * velocity + np.sum(steps * ways, axis=1)
+        directions = unit(directions + velocity)
+    return directions
+
+
+def _users_map(closed: Surface, sphere: Surface) -> Array:
+    if len(sphere.points) != len(closed.points) or not winding(closed.faces, sphere.faces):
+        raise SRDSError(
+            Option("sphere"), " must have the meshes' own vertices and triangles, and they must be closed. "
+            "Give the map that belongs to them, or leave it out."
+        )
+    # |p|^2 = 2 c.p + k is linear in the centre, and holds however uneven the vertices are.
+    design = np.column_stack([2 * sphere.points, np.ones(len(sphere.points))])
+    offsets = sphere.points - np.linalg.lstsq(design, lengths(sphere.points) ** 2)[0][:3]
+    if np.ptp(lengths(offsets)) > 0.05 * lengths(offsets).mean():
+        raise SRDSError(Option("sphere"), " is not round. Give the meshes' map to the sphere.")
+    directions = unit(offsets)
+    return directions if Surface(directions, closed.faces).volume() > 0 else -directions

@@ -1,139 +1,209 @@
-"""Learning a template from a sample of the cohort, and choosing the method."""
+"""Learning a template from a sample of the cohort: its mean shape, and how far each cue counts."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from SRDSLib.core.errors import SRDSError
-from SRDSLib.core.settings import Settings
-from SRDSLib.core.similarity import best_rotation
-from SRDSLib.core.surface import Array, Surface
-from SRDSLib.correspondence.cohort import priors_of, superimposed
-from SRDSLib.correspondence.deform import deform
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.settings import Settings, default_points
+from SRDSLib.core.similarity import LEFT_TO_RIGHT, Similarity
+from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.correspondence.fit import Fit
 from SRDSLib.correspondence.given import given_template
-from SRDSLib.correspondence.mapping import match
-from SRDSLib.correspondence.own_map import OwnMap
-from SRDSLib.correspondence.pose import LEFT_TO_RIGHT, UPRIGHT_DEGREES, Pose
-from SRDSLib.correspondence.prior import Prior
-from SRDSLib.correspondence.raycast import raycast_template
-from SRDSLib.correspondence.rigid import angles_between
-from SRDSLib.correspondence.sample import Member, Run, over
-from SRDSLib.correspondence.stages import SHRINK
-from SRDSLib.correspondence.target import Target
-from SRDSLib.correspondence.template import NARROWEST_TIE, Template
+from SRDSLib.correspondence.match import Match, closed, match_at, search_poses
+from SRDSLib.correspondence.raycast import cast
+from SRDSLib.correspondence.spherical_map import parameterise
+from SRDSLib.correspondence.target import TargetOrgan
+from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
 from SRDSLib.geometry.organ import Organ
+from SRDSLib.harmonics.basis import at_degree, place
+from SRDSLib.harmonics.transform import icosphere_transform
+from SRDSLib.registration.pose import AXES, SURE, Cue, Pose, PosePosterior
 
 TEMPLATE_CASES = 24
-_MOST_PASSES = 6
-_WIDEST_TIE = 2.0
+_PASSES = range(2, 5)
+_NEAREST_LABELS = 3  # more would say the same thing again
+# How the cohort may lie, each with its probability beforehand.
+_AXIS_TRUSTS = {(SURE, SURE): 0.9, (SURE, 0.5): 0.02, (SURE, 0): 0.02, (0.5, 0.5): 0.02, (0, 0): 0.04}
+_LABEL_TRUSTS = {SURE: 0.8, 0: 0.2}
+_BOTH_SIDES = {False: 0.97, True: 0.03}
+_POINTS = default_points(TEMPLATE_DEGREE)
+
+_Matched = tuple[TargetOrgan, Match]
 
 
 def learn_template(
     organs: Sequence[Organ],
     settings: Settings,
     *,
-    sides: Sequence[str],
     sphere: Sequence[Surface] | None = None,
     run: Run = map,
 ) -> Template:
-    """The template of at most `TEMPLATE_CASES` organs, whose `sides` may be empty.
+    """The template of at most `TEMPLATE_CASES` organs.
 
     `sphere` is each layer's own map, for the method "given". `run(function, items)` maps in
     order, perhaps in other processes.
     """
     if sphere is not None and settings.method not in ("auto", "given"):
-        raise SRDSError("--sphere is for meshes that share their triangles, with --method given.")
-    if settings.method in ("auto", "given"):
-        asked = settings.method == "given" or sphere is not None
-        template = given_template(organs, settings.mirror, sphere, asked=asked, run=run)
-        if template is not None:
-            return template
-    members = over(run, _member, list(zip(organs, sides, strict=True)))
-    template = _map_template(members, settings.mirror, run)
-    if settings.method == "map":
+        raise SRDSError(
+            Option("sphere"), " is for meshes that share their triangles, with ", Option("method", "given"), "."
+        )
+    if settings.method in ("auto", "given") and (
+        template := given_template(organs, settings, sphere, run)
+    ):
         return template
-    return (
-        raycast_template(template, members, asked=settings.method == "raycast", run=run) or template
-    )
-
-
-def _member(case: tuple[Organ, str]) -> Member:
-    target = Target(case[0].closed)
-    # Sampled here, so that the clouds come back from a worker and serve every pass.
-    for layer in range(len(target.layers)):
-        target.cloud(layer)
-    return Member(target, case[1])
-
-
-def _map_template(members: Sequence[Member], mirror: bool, run: Run) -> Template:
-    template = _first_template(members, mirror)
-    cases = [(index, template, member) for index, member in enumerate(members)]
-    before: dict[int, Array] = {}
-    for _ in range(_MOST_PASSES):
-        indices, poses, turns = zip(*over(run, _matched, cases), strict=True)
-        template, shapes = _averaged(template, poses, np.array(turns))
-        now = dict(zip(indices, turns, strict=True))
-        if len(now) == 1 or (before and _settled(before, now)):
-            break
-        before = now
-        # Each organ is judged by the others: a flip that is in the modes would look right.
-        cases = [
-            (index, replace(template, priors=priors_of(np.delete(shapes, row, 0))), members[index])
-            for row, index in enumerate(indices)
+    targets = survivors(run, _sampled, organs)
+    reference = _most_ordinary(targets, settings.mirror)
+    template = _own_template(reference, settings.mirror)
+    # A shape says nothing of how far to trust what was learned from it alone.
+    witnesses, decided = [target is not reference for target in targets], 0
+    for done in range(1, _PASSES.stop):
+        shapes = run(partial(search_poses, template), targets)
+        posteriors = [PosePosterior(s, t.directions) for s, t in zip(shapes, targets, strict=True)]
+        evidence = list(itertools.compress(zip(targets, posteriors, strict=True), witnesses))
+        template = _likeliest_trusts(template, evidence, settings.mirror)
+        poses = [
+            posterior.pose(template.cues, template.mirror_prior(target.side))
+            for target, posterior in zip(targets, posteriors, strict=True)
         ]
-    return template
+        matches = list(run(partial(_matched, template), list(zip(targets, poses, strict=True))))
+        matched = [
+            (target, found)
+            for target, found in zip(targets, matches, strict=True)
+            if not found.undecided or (target is reference and done == 1)
+        ]
+        if matched:
+            template = _averaged(template, matched)
+        if done in _PASSES and len(matched) in (len(targets), decided):
+            break
+        decided = len(matched)
+    if settings.method != "raycast":
+        return template
+    cases = [(target, found.pose) for target, found in zip(targets, matches, strict=True)]
+    means = np.mean(survivors(run, _cast_shape, cases), axis=0)
+    return replace(template, method="raycast", means=means)
 
 
-def _settled(before: dict[int, Array], now: dict[int, Array]) -> bool:
-    return all(angles_between(turn, before[index]) < UPRIGHT_DEGREES for index, turn in now.items())
+def subject_template(template: Template, fit: Fit, organ: Organ) -> Template:
+    """The template through which a subject's other scans are matched, so that they differ by motion.
+
+    `fit` is that of one of the subject's organs to the cohort's template.
+    """
+    if fit.method != "map":
+        return template
+    pose = Similarity(LEFT_TO_RIGHT if fit.mirrored else np.eye(3), fit.pose.translation, fit.pose.scale)
+    side = _template_side(organ.side, fit.mirrored) if template.side else ""
+    own = replace(template, cues={}, mirror=template.mirror or fit.mirrored, side=side)
+    found = Match(at_degree(fit.coefficients, TEMPLATE_DEGREE), pose, False)
+    return _averaged(own, [(TargetOrgan(organ), found)])
 
 
-def _first_template(members: Sequence[Member], mirror: bool) -> Template:
-    """The own map of the most ordinary organ, lying as it does in the world."""
-    traits = np.array([_traits(member.target) for member in members])
-    oddness = np.abs(traits[:, None] - traits).sum(axis=(1, 2))
-    unsided = [mirror and not member.side for member in members]
-    member = members[np.lexsort([oddness.round(4), unsided])[0]]
-    shapes: list[Array] = []
-    for layer in range(len(member.target.layers)):
-        own = OwnMap.of(member.target, layer)
-        guess = (own.turned_to(shapes[0]) if shapes else own).shape()
-        cloud = member.target.cloud(layer, SHRINK.points)
-        shapes.append(deform(Prior.around(guess), guess, cloud, SHRINK).coefficients)
-    priors = tuple(Prior.around(shape @ member.target.frame.rotation.T) for shape in shapes)
-    return Template("map", priors, mirror, member.side if mirror else "", tie=_WIDEST_TIE)
+def _sampled(organ: Organ) -> TargetOrgan:
+    target = TargetOrgan(organ)
+    # Sampled here, so that the clouds come back from a worker and serve every pass.
+    for layer in target.layers:
+        layer.cloud()
+    return target
 
 
-def _traits(target: Target) -> Array:
-    """Logarithms of proportions that no pose changes."""
+def _most_ordinary(targets: Sequence[TargetOrgan], mirror: bool) -> TargetOrgan:
+    """By proportions that no pose changes, of those that bring most landmarks and a side."""
     traits = []
-    for layer, surface in enumerate(target.layers):
-        cloud = target.cloud(layer)
-        traits += [*(cloud.points**2 @ cloud.shares), cloud.area, abs(surface.volume())]
-    return np.asarray(np.log(np.array(traits) + 1e-9))
+    for target in targets:
+        clouds = [layer.cloud() for layer in target.layers]
+        moments = [[*(cloud.points**2 @ cloud.areas) / cloud.areas.sum(), cloud.areas.sum()] for cloud in clouds]
+        traits.append(np.log(np.ravel(moments) + 1e-9))
+    oddness = np.abs(np.array(traits)[:, None] - traits).sum(axis=(1, 2))
+    unsided = [mirror and not target.side for target in targets]
+    unmarked = [-len(target.landmarks) for target in targets]
+    return targets[np.lexsort([oddness.round(4), unsided, unmarked])[0]]
 
 
-def _matched(case: tuple[int, Template, Member]) -> tuple[int, Pose, Array]:
-    """The match, and how the organ is turned in the world once it is on the template's side."""
-    index, template, member = case
-    pose = match(template, member.target, member.side)
-    turn = member.target.frame.rotation @ pose.placement.rotation
-    return index, pose, LEFT_TO_RIGHT @ turn if pose.placement.mirrored else turn
+def _own_template(target: TargetOrgan, mirror: bool) -> Template:
+    """One organ's own map to the sphere, lying as it does in the world."""
+    upright = np.eye(3)
+    shapes = [place(parameterise(layer, TEMPLATE_DEGREE), layer.placement(upright)) for layer in target.layers]
+    coefficients = closed(np.array(shapes), target, upright, TEMPLATE_DEGREE)
+    empty = Template("map", coefficients, {}, mirror=mirror, side=target.side if mirror else "")
+    return _averaged(empty, [(target, Match(coefficients, target.layers[0].placement(upright), False))])
 
 
-def _averaged(template: Template, poses: Sequence[Pose], turns: Array) -> tuple[Template, Array]:
-    """The template of these matches, and their shapes in its frame."""
-    alike = np.array([angles_between(turns, turn) < UPRIGHT_DEGREES for turn in turns])
-    usual = alike[alike.sum(axis=1).argmax()]
-    anatomical, tie = bool(usual.mean() > 0.5), NARROWEST_TIE
-    shapes = np.array([pose.shapes for pose in poses])
-    shapes = superimposed(shapes, shapes.mean(axis=0))
-    if anatomical:
-        shapes = shapes @ best_rotation(turns[usual].sum(axis=0)).T
-        # If upright is often not the cheapest, this organ's shape says little about its pose.
-        handicap = float(np.percentile([pose.handicap for pose in poses], 75))
-        tie = min(tie * handicap**2, _WIDEST_TIE)
-    badness = float(np.median([max(fit.badness for fit in pose.layers) for pose in poses]))
-    priors = priors_of(shapes)
-    return replace(template, priors=priors, anatomical=anatomical, tie=tie, badness=badness), shapes
+def _matched(template: Template, case: tuple[TargetOrgan, Pose]) -> Match:
+    target, pose = case
+    found = match_at(template, target, pose)
+    return replace(found, coefficients=closed(found.coefficients, target, pose.rotation, TEMPLATE_DEGREE))
+
+
+def _likeliest_trusts(
+    template: Template, evidence: Sequence[tuple[TargetOrgan, PosePosterior]], mirror: bool
+) -> Template:
+    """Whether the axes and the other labels count, and whether there are two sides, by Bayes."""
+    rivals = []
+    for (axes, axis_prior), (labels, label_prior) in itertools.product(_AXIS_TRUSTS.items(), _LABEL_TRUSTS.items()):
+        trusts = {name: labels for name in template.cues if name.startswith(("label", "layer"))}
+        if not trusts and not labels:
+            continue
+        trusts |= dict(zip(AXES, axes, strict=True))
+        cues = {name: replace(cue, trust=trusts.get(name, cue.trust)) for name, cue in template.cues.items()}
+        hands = [(target.side, posterior.evidence(cues)) for target, posterior in evidence]
+        for both, sides_prior in ({True: 1.0} if mirror else _BOTH_SIDES).items():
+            rival = replace(template, cues=cues, mirror=both)
+            shares = [(rival.mirror_prior(side), *likelihoods) for side, likelihoods in hands]
+            logs = [np.log((1 - share) * same + share * other + 1e-300) for share, same, other in shares]
+            rivals.append((np.log(axis_prior * label_prior * sides_prior) + sum(logs), rival))
+    return max(rivals, key=lambda rival: rival[0])[1]
+
+
+def _averaged(template: Template, matched: Sequence[_Matched]) -> Template:
+    """The template with these matches' mean shape, cues and landmarks."""
+    shapes = [place(found.coefficients, found.pose.inverse()) for _, found in matched]
+    means, synthesise = np.mean(shapes, axis=0), icosphere_transform(_POINTS, TEMPLATE_DEGREE).synthesise
+    offsets: dict[str, list[Array]] = {}
+    places: dict[str, list[Array]] = {}
+    for (target, found), shape in zip(matched, shapes, strict=True):
+        for name, offset in (AXES | target.offsets).items():
+            offsets.setdefault(name, []).append(offset @ found.pose.rotation)
+        for name, landmark in target.landmarks.items():
+            # A landmark goes to the mean as its nearest vertex does.
+            at, vertices = found.pose.inverse()(landmark), synthesise(shape).reshape(-1, 3)
+            nearest = lengths(vertices - at).argmin()
+            places.setdefault(name, []).append(at - vertices[nearest] + synthesise(means).reshape(-1, 3)[nearest])
+    cues = {name: _cue(name, np.array(offsets[name]), template.cues) for name in _useful(offsets, len(matched))}
+    landmarks = {name: np.mean(places[name], axis=0) for name in sorted(places)}
+    return replace(template, means=means, cues=cues, landmarks=landmarks)
+
+
+def _useful(offsets: Mapping[str, Sequence[Array]], cases: int) -> list[str]:
+    """Every cue but the labels, and the nearest few of the labels that most cases have."""
+    labels = [name for name in offsets if name.startswith("label")]
+    common = [name for name in labels if 2 * len(offsets[name]) > cases]
+    common.sort(key=lambda name: (lengths(np.array(offsets[name])).mean(), name))
+    return sorted(set(offsets) - set(labels)) + common[:_NEAREST_LABELS]
+
+
+def _cue(name: str, offsets: Array, before: Mapping[str, Cue]) -> Cue:
+    """From the cases' offsets (n, 3) in the template's frame."""
+    directions = unit(offsets)
+    direction = unit(directions.sum(axis=0) + 1e-9)
+    trust = before[name].trust if name in before else SURE
+    # The way to something near the centre is uncertain. That guess counts as two cases.
+    guess = np.radians(10) ** 2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
+    if name in AXES:
+        guess = SCANNER_AXES[name].spread ** 2
+    variance = (2 * guess + np.sum(1 - directions @ direction)) / (len(offsets) + 1)
+    return Cue(direction, float(np.sqrt(min(variance, 1e4))), trust)
+
+
+def _template_side(side: str, mirrored: bool) -> str:
+    return {"left": "right", "right": "left"}.get(side, "") if mirrored else side
+
+
+def _cast_shape(case: tuple[TargetOrgan, Similarity]) -> Array:
+    target, pose = case
+    layers = [layer.surface.transformed(layer.frame.matrix) for layer in target.layers]
+    hits = np.array(cast(layers, pose.rotation, _POINTS))
+    return place(icosphere_transform(_POINTS, TEMPLATE_DEGREE).analyse(hits), pose.inverse())

@@ -1,53 +1,78 @@
-"""An organ made ready for fitting: in a frame of its own, and sampled evenly at any density."""
+"""An organ made ready for fitting: at size 1, and sampled evenly at any density."""
 
-from collections.abc import Sequence
+import hashlib
 
 import numpy as np
 
 from SRDSLib.core.similarity import Similarity
-from SRDSLib.core.surface import Array, Surface, cross, dot
-from SRDSLib.correspondence.cloud import Cloud
+from SRDSLib.core.surface import Array, Surface, cross, dot, unit
+from SRDSLib.geometry.organ import Organ
+from SRDSLib.registration.clouds import Cloud
+from SRDSLib.registration.pose import AXES
 
 # Sparser clouds are thinned from the one of this size, and denser ones taken from the triangles.
 _DENSE = 4002
 
 
-class Target:
-    """An organ's `layers` in their principal frame, where the centre is 0 and the size is 1.
+class TargetSurface:
+    """A closed `surface` in its principal frame, where the centre is 0 and the size is 1.
 
     Sampling there makes a fit independent of the organ's pose and of its vertices' order. `frame`
-    takes them back to the world.
+    takes it back to the world.
     """
 
-    def __init__(self, layers: Sequence[Surface]) -> None:
-        measured = [_measure(layer) for layer in layers]
-        self.frame = _principal_frame(
-            np.hstack([layer.points.T for layer in layers]),
-            np.concatenate([areas for _, areas in measured]),
-        )
+    def __init__(self, surface: Surface) -> None:
+        normals, areas = _measure(surface)
+        self.frame = _principal_frame(surface.points.T, areas)
         inward = self.frame.inverse()
-        self.layers = tuple(layer.transformed(inward.matrix) for layer in layers)
-        self._vertices = [
-            Cloud.of(layer.points.T, inward.rotation @ normals, areas * inward.scale**2)
-            for layer, (normals, areas) in zip(self.layers, measured, strict=True)
-        ]
-        self._clouds: dict[tuple[int, int], Cloud] = {}
+        self.surface = surface.transformed(inward.matrix)
+        areas *= inward.scale**2
+        self.area = float(areas.sum())
+        self._vertices = Cloud.of(self.surface.points.T, inward.rotation @ normals, areas)
+        self._clouds: dict[int, Cloud] = {}
 
-    def spacing(self, layer: int, points: int) -> float:
-        """The distance between this many points spread over a layer."""
-        return float(np.sqrt(self._vertices[layer].area / points))
-
-    def cloud(self, layer: int, points: int = _DENSE) -> Cloud:
-        """A layer at the density that suits a model of this many points."""
-        if (layer, points) not in self._clouds:
-            spacing = self.spacing(layer, points)
+    def cloud(self, points: int = _DENSE) -> Cloud:
+        """At the density that suits a model of this many points, in the principal frame."""
+        if points not in self._clouds:
+            spacing = (self.area / points) ** 0.5
             if points < _DENSE:
-                cloud = self.cloud(layer).thinned(1.3 * spacing)
+                cloud = self.cloud().thinned(1.3 * spacing)
             else:
-                cloud = _fill(self.layers[layer], self._vertices[layer], 2.5 * spacing)
-                cloud = cloud.thinned(spacing)
-            self._clouds[layer, points] = cloud
-        return self._clouds[layer, points]
+                cloud = _fill(self.surface, self._vertices, 2.5 * spacing).thinned(spacing)
+            self._clouds[points] = cloud
+        return self._clouds[points]
+
+    def seen_from(self, rotations: Array, points: int) -> Cloud:
+        """The cloud in the frame of a template that is turned into the world by `rotations`."""
+        return self.cloud(points).turned(rotations.mT @ self.frame.rotation)
+
+    def placement(self, rotation: Array) -> Similarity:
+        """From that frame to the world."""
+        return Similarity(rotation, self.frame.translation, self.frame.scale)
+
+
+class TargetOrgan:
+    """An organ's `layers`, and what else is known of how it lies.
+
+    `offsets` run from the first layer's centre to the other layers, the file's other labels and
+    the landmarks, in units of its size. Their names are those of the template's cues.
+    """
+
+    def __init__(self, organ: Organ) -> None:
+        self.layers = tuple(TargetSurface(layer) for layer in organ.closed)
+        self.side, self.landmarks = organ.side, organ.landmarks
+        frame = self.layers[0].frame
+        places = {f"layer {n}": layer.frame.translation for n, layer in enumerate(self.layers) if n}
+        # A model stores these names, and a segment's could name a patient.
+        for name, centre in organ.neighbours.items():
+            places[f"label {hashlib.sha256(name.casefold().encode()).hexdigest()[:12]}"] = centre
+        places |= {f"landmark {name}": place for name, place in organ.landmarks.items()}
+        self.offsets = {name: (at - frame.translation) / frame.scale for name, at in places.items()}
+
+    @property
+    def directions(self) -> dict[str, Array]:
+        """The unit direction in the world of each cue, with the scanner's axes."""
+        return {**AXES, **{name: unit(offset) for name, offset in self.offsets.items()}}
 
 
 def _face_normals(corners: Array) -> Array:
@@ -82,12 +107,11 @@ def _fill(surface: Surface, vertices: Cloud, longest: float) -> Cloud:
         return vertices
     normals = _face_normals(corners)
     areas = np.sqrt(dot(normals, normals))
-    areas /= areas.sum()
     corners, normals, areas = corners[:, :, large], normals[:, large], 0.75 * areas[large]
     given_up = np.bincount(
         surface.faces[large].ravel(), np.repeat(areas / 3, 3), len(surface.points)
     )
-    parts = [(vertices.points, vertices.normals, vertices.shares - given_up)]
+    parts = [(vertices.points, vertices.normals, vertices.areas - given_up)]
     edges = _squared_edges(corners)
     while len(areas):
         order = (edges.argmax(axis=0) + np.arange(3)[:, None]) % 3
@@ -100,8 +124,7 @@ def _fill(surface: Surface, vertices: Cloud, longest: float) -> Cloud:
         corners, normals, areas, edges = (
             part[..., more] for part in (corners, normals, areas, edges)
         )
-    points, normals, shares = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    return Cloud.of(points, normals, shares * vertices.area)
+    return Cloud.of(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
 def _squared_edges(corners: Array) -> Array:

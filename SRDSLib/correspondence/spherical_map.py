@@ -1,13 +1,94 @@
-"""Mapping a closed mesh without handles to the sphere, with each triangle given its share."""
+"""Spherical parameterisation: an equal-area map from a genus-0 mesh, or a copy that is one."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import splu
+from scipy.spatial import cKDTree
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
+from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.similarity import best_rotation
 from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.correspondence.target import TargetSurface
+from SRDSLib.geometry.icosphere import icosphere
+from SRDSLib.geometry.polydata import from_polydata
+from SRDSLib.geometry.voxelise import voxelise_at
+from SRDSLib.harmonics.transform import icosphere_transform
 
+_COPY_FACES = 4000  # voxel faces on the genus-0 copy
+_MARGIN = 6
+_MOST_VOXELS = 1_000_000
+_LOST = 0.02  # the share of the organ's surface that the copy may leave out
 _MOST_STEPS = 30
+
+
+def parameterise(target: TargetSurface, degree: int) -> Array:
+    """Coefficients (harmonics, 3) of a genus-0 copy, at size 1 and turned as in the world."""
+    voxel = (target.area / _COPY_FACES) ** 0.5
+    copy = envelope(target.surface, target.cloud().points.T, voxel)
+    areas = copy.face_areas()
+    # Slivers from the contouring would otherwise ask for no area at all.
+    directions = map_to_sphere(copy, areas + 0.3 * areas.mean())
+    points = copy.points @ target.frame.rotation.T
+    # Each direction then points about where its vertex lies, so nested walls agree.
+    directions = directions @ best_rotation(points.T @ directions).T
+    nearest = cKDTree(directions).query(icosphere(4002).points, 3)[1]
+    return icosphere_transform(4002, degree).analyse(points[nearest].mean(axis=1))
+
+
+def envelope(surface: Surface, samples: Array, voxel: float) -> Surface:
+    """The closest such copy on voxels of this size. `samples` (n, 3) cover the surface evenly."""
+    voxel = max(voxel, float(np.cbrt(np.ptp(samples, axis=0).prod() / _MOST_VOXELS)))
+    for values, voxel_to_world, near in _fields(surface, samples, voxel):
+        copy = _contour(values)
+        if copy is not None and is_sphere(copy):
+            copy = copy.transformed(voxel_to_world)
+            distances = cKDTree(copy.points).query(samples, distance_upper_bound=near)[0]
+            if np.mean(distances > near) <= _LOST:
+                return copy if copy.volume() > 0 else Surface(copy.points, copy.faces[:, ::-1])
+    raise SRDSError("The surface is too tangled to map to a sphere. Check that it is one organ.")
+
+
+def _fields(surface: Surface, samples: Array, voxel: float) -> Iterator[tuple[Array, Array, float]]:
+    """Ever rougher images that are positive inside, and how near the organ each should stay."""
+    mask = voxelise_at([surface], voxel, _MARGIN)[0]
+    for blur in (0.8, 1.4, 2.2):
+        blurred = ndimage.gaussian_filter(mask.voxels.astype(np.float32), blur)
+        # A high level cuts thin handles, and a low one fills narrow tunnels.
+        for level in (0.5, 0.62, 0.38, 0.74, 0.26):
+            yield blurred - level, mask.voxel_to_world, 4 * voxel
+    # Blurring opens holes in a thin wall; growing it closes them, and ends in a ball.
+    for growth in voxel * 1.4 ** np.arange(1, 14):
+        step = max(voxel, growth / 3)
+        mask = voxelise_at([surface], step, _MARGIN)[0]
+        cells = np.rint((samples - mask.voxel_to_world[:3, 3]) / step).astype(np.int64)
+        solid = mask.voxels.copy()
+        solid[tuple(cells.T[::-1])] = True
+        distances = ndimage.gaussian_filter(ndimage.distance_transform_edt(~solid, step), 0.8)
+        yield growth - distances, mask.voxel_to_world, np.inf
+
+
+def _contour(values: Array) -> Surface | None:
+    """The zero level around the largest piece, with its cavities filled."""
+    pieces, count = ndimage.label(values > 0)
+    if not count:
+        return None
+    inside = ndimage.binary_fill_holes(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
+    values = np.where(inside, 1, -1) * (np.abs(values) + 1e-3 * values.max())
+    image = vtkImageData()
+    image.SetDimensions(*values.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(values.ravel(), deep=True))
+    contour = vtkFlyingEdges3D()
+    contour.SetInputData(image)
+    contour.SetValue(0, 0)
+    contour.ComputeNormalsOff()
+    contour.Update()
+    return from_polydata(contour.GetOutput())
 
 
 def is_sphere(closed: Surface) -> bool:
