@@ -9,12 +9,12 @@ from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence import given
-from SRDSLib.correspondence.match import NEGLIGIBLE, closed, match, warped
+from SRDSLib.correspondence.match import NEGLIGIBLE, match, warped
 from SRDSLib.correspondence.raycast import cast
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import Template
-from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
 from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import degree_of
@@ -46,10 +46,17 @@ class Fit:
     undecided: bool
     notes: tuple[str, ...]
     pose: Similarity
+    ambiguous: bool = False  # until its callers have moved
 
 
 def fit_organ(
-    template: Template, organ: Organ, *, degree: int, points: int, strict: bool = False
+    template: Template,
+    organ: Organ,
+    *,
+    degree: int,
+    points: int,
+    strict: bool = False,
+    side: str = "",
 ) -> Fit:
     """Fit by the template's method. If that cannot take the organ, use "map", unless `strict`."""
     if len(organ.closed) != template.layer_count:
@@ -67,7 +74,9 @@ def fit_organ(
         if strict:
             raise SRDSError(
                 "The method 'given' needs meshes that all have the same vertices and triangles, "
-                "and this case does not. Use ", Option("method", "auto"), "."
+                "and this case does not. Use ",
+                Option("method", "auto"),
+                ".",
             )
         notes = ("Its vertices are not the model's, so correspondence was found by 'map'.",)
     target = TargetOrgan(organ)
@@ -79,7 +88,7 @@ def fit_organ(
             if strict:
                 raise
             notes = (_NOT_STAR_SHAPED,)
-    coefficients = closed(found.coefficients, target, found.pose.rotation, degree)
+    coefficients = closed(found.coefficients, target.layers, found.pose.rotation, degree)
     fit = _measured(samplings, coefficients, organ.closed, found.pose, "map")
     return replace(fit, undecided=found.undecided, notes=notes)
 
@@ -98,7 +107,7 @@ def raise_degree(template: Template, organ: Organ, fit: Fit, *, degree: int, poi
     # A low degree has lost detail on which the correspondence rested.
     if fit.method != "map" or not TEMPLATE_DEGREE <= degree_of(start.shape[1]) <= degree:
         start = warped(template, target, fit.pose.rotation)[0]
-    coefficients = closed(start, target, fit.pose.rotation, degree)
+    coefficients = closed(start, target.layers, fit.pose.rotation, degree)
     raised = _measured(samplings, coefficients, organ.closed, fit.pose, "map")
     return replace(raised, undecided=fit.undecided, notes=notes)
 

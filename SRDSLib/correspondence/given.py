@@ -12,17 +12,26 @@ from SRDSLib.core.similarity import LEFT_TO_RIGHT
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.match import NEGLIGIBLE, match, shape_distance
 from SRDSLib.correspondence.sampling import VERTICES_PER_HARMONIC, SharedMesh
-from SRDSLib.correspondence.spherical_map import is_sphere, map_to_sphere
-from SRDSLib.correspondence.target import TargetOrgan
+from SRDSLib.correspondence.spherical_map import is_sphere, map_to_sphere, own_map
+from SRDSLib.correspondence.target import TargetOrgan, TargetSurface
 from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
 from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.organ import Organ
-from SRDSLib.harmonics.basis import at_degree, harmonic_count, harmonic_degrees, place, real_harmonics
+from SRDSLib.harmonics.basis import (
+    at_degree,
+    harmonic_count,
+    harmonic_degrees,
+    place,
+    real_harmonics,
+)
+from SRDSLib.harmonics.transform import icosphere_transform
+from SRDSLib.registration.matching import MeshMatcher
 from SRDSLib.registration.procrustes import centroid_size, procrustes_pose
 
 # A cohort is doubted sooner than one later shape, so that a cohort that passed stays "given".
 _COHORT_SLACK, _CASE_SLACK = 1.4, 1.8
+_FINE = 16_002  # vertices of a fit that a mesh is laid on
 _CORRECTIONS = 40
 # Fewer vertices must stay evenly spread to carry the degree, and more would take too long.
 _CORRECTABLE = range(900, 12_000)
@@ -37,7 +46,9 @@ def given_template(
     if asked and not alike:
         raise SRDSError(
             "The method 'given' needs meshes that share their vertices, and these are label maps. "
-            "Use ", Option("method", "auto"), "."
+            "Use ",
+            Option("method", "auto"),
+            ".",
         )
     degree = TEMPLATE_DEGREE if settings.degree == "auto" else settings.degree
     # A lone mesh has no correspondence to keep.
@@ -45,14 +56,18 @@ def given_template(
         return None
     typical = _medoid(alike)
     if sphere is not None and len(sphere) != len(typical.closed):
-        raise SRDSError("Give ", Option("sphere"), f" once for each of the {len(typical.closed)} layers.")
+        raise SRDSError(
+            "Give ", Option("sphere"), f" once for each of the {len(typical.closed)} layers."
+        )
     spheres = [None] * len(typical.closed) if sphere is None else sphere
     meshes = tuple(map(_on_sphere, typical.surfaces, typical.closed, spheres))
     reference = _own_shape(meshes, typical)
     reference[:, 0] -= reference[:, 0].mean(axis=0)
     reference /= centroid_size(reference)
     template = Template("given", reference, SCANNER_AXES, mirror=settings.mirror, meshes=meshes)
-    if not asked and not all(survivors(run, partial(corresponds, template, slack=_COHORT_SLACK), alike)):
+    if not asked and not all(
+        survivors(run, partial(corresponds, template, slack=_COHORT_SLACK), alike)
+    ):
         return None
     shapes = [_own_shape(meshes, organ) for organ in alike]
     aligned = [place(shape, procrustes_pose(reference, shape).inverse()) for shape in shapes]
@@ -117,7 +132,7 @@ def _largest_family(organs: Sequence[Organ], mirror: bool) -> list[Organ]:
 
 def _can_carry(organ: Organ, degree: int) -> bool:
     fewest = VERTICES_PER_HARMONIC * harmonic_count(max(degree, TEMPLATE_DEGREE))
-    return all(len(layer.points) >= fewest and is_sphere(layer) for layer in organ.closed)
+    return all(len(layer.points) >= fewest for layer in organ.closed)
 
 
 def winding(faces: Array, other: Array) -> int:
@@ -137,15 +152,13 @@ def _in_order(faces: Array) -> Array:
 
 def _on_sphere(surface: Surface, closed: Surface, sphere: Surface | None = None) -> SharedMesh:
     """From a user's mesh, the same with caps, and the user's own map to the sphere if any."""
-    if not is_sphere(closed):
-        raise SRDSError(
-            "The mesh has a handle, so its vertices cannot be laid on a sphere. Use ", Option("method", "map"), "."
-        )
     directions = _our_map(surface, closed) if sphere is None else _users_map(closed, sphere)
     return SharedMesh(directions, closed.faces, len(surface.points), len(surface.faces))
 
 
 def _our_map(surface: Surface, closed: Surface) -> Array:
+    if not is_sphere(closed):
+        return _nearest_on_own_map(closed)
     count = len(closed.points)
     if 10 * round(np.sqrt((count - 2) / 10)) ** 2 + 2 == count:
         sphere = icosphere(count)
@@ -158,6 +171,16 @@ def _our_map(surface: Surface, closed: Surface) -> Array:
     shares = np.sqrt(np.clip(areas / np.median(areas), 0.25, 4))
     shares[len(surface.faces) :] *= 0.3
     return _corrected(map_to_sphere(closed, shares), closed)
+
+
+def _nearest_on_own_map(mesh: Surface) -> Array:
+    """A mesh with a handle has no map, so each vertex borrows its place from a genus-0 fit."""
+    sphere = icosphere(_FINE)
+    fitted = icosphere_transform(_FINE, TEMPLATE_DEGREE).synthesise(
+        own_map([TargetSurface(mesh)])[0]
+    )
+    feet = MeshMatcher.of(Surface(fitted, sphere.faces)).match(mesh.points)
+    return unit(np.einsum("pc,pca->pa", feet.shares, sphere.points[feet.corners]))
 
 
 def _corrected(directions: Array, mesh: Surface) -> Array:
@@ -181,7 +204,10 @@ def _corrected(directions: Array, mesh: Surface) -> Array:
         weights = 1 + 0.2 * np.minimum(squares / squares.mean(), 20)
         east = unit(np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=1)]))
         ways = np.stack([east, np.cross(directions, east)], axis=1)
-        nudged = real_harmonics((directions[:, None] + 1e-6 * ways).reshape(-1, 3), TEMPLATE_DEGREE) @ shape
+        nudged = (
+            real_harmonics((directions[:, None] + 1e-6 * ways).reshape(-1, 3), TEMPLATE_DEGREE)
+            @ shape
+        )
         jacobian = (nudged.reshape(ways.shape) - fitted[:, None]) / 1e-6
         metrics = jacobian @ jacobian.swapaxes(1, 2)
         metrics += 0.04 * metrics[:, [0, 1], [0, 1]].mean() * np.eye(2)
@@ -194,8 +220,9 @@ def _corrected(directions: Array, mesh: Surface) -> Array:
 def _users_map(closed: Surface, sphere: Surface) -> Array:
     if len(sphere.points) != len(closed.points) or not winding(closed.faces, sphere.faces):
         raise SRDSError(
-            Option("sphere"), " must have the meshes' own vertices and triangles, and they must be closed. "
-            "Give the map that belongs to them, or leave it out."
+            Option("sphere"),
+            " must have the meshes' own vertices and triangles, and they must be closed. "
+            "Give the map that belongs to them, or leave it out.",
         )
     # |p|^2 = 2 c.p + k is linear in the centre, and holds however uneven the vertices are.
     design = np.column_stack([2 * sphere.points, np.ones(len(sphere.points))])

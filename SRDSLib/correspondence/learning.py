@@ -13,12 +13,12 @@ from SRDSLib.core.similarity import LEFT_TO_RIGHT, Similarity
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.fit import Fit
 from SRDSLib.correspondence.given import given_template
-from SRDSLib.correspondence.match import Match, closed, match_at, search_poses
+from SRDSLib.correspondence.match import Match, match_at, search_poses
 from SRDSLib.correspondence.raycast import cast
-from SRDSLib.correspondence.spherical_map import parameterise
+from SRDSLib.correspondence.spherical_map import own_map
 from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
-from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import at_degree, place
 from SRDSLib.harmonics.transform import icosphere_transform
@@ -28,7 +28,13 @@ TEMPLATE_CASES = 24
 _PASSES = range(2, 5)
 _NEAREST_LABELS = 3  # more would say the same thing again
 # How the cohort may lie, each with its probability beforehand.
-_AXIS_TRUSTS = {(SURE, SURE): 0.9, (SURE, 0.5): 0.02, (SURE, 0): 0.02, (0.5, 0.5): 0.02, (0, 0): 0.04}
+_AXIS_TRUSTS = {
+    (SURE, SURE): 0.9,
+    (SURE, 0.5): 0.02,
+    (SURE, 0): 0.02,
+    (0.5, 0.5): 0.02,
+    (0, 0): 0.04,
+}
 _LABEL_TRUSTS = {SURE: 0.8, 0: 0.2}
 _BOTH_SIDES = {False: 0.97, True: 0.03}
 _POINTS = default_points(TEMPLATE_DEGREE)
@@ -41,6 +47,7 @@ def learn_template(
     settings: Settings,
     *,
     sphere: Sequence[Surface] | None = None,
+    sides: Sequence[str] = (),  # until its caller has moved
     run: Run = map,
 ) -> Template:
     """The template of at most `TEMPLATE_CASES` organs.
@@ -50,7 +57,10 @@ def learn_template(
     """
     if sphere is not None and settings.method not in ("auto", "given"):
         raise SRDSError(
-            Option("sphere"), " is for meshes that share their triangles, with ", Option("method", "given"), "."
+            Option("sphere"),
+            " is for meshes that share their triangles, with ",
+            Option("method", "given"),
+            ".",
         )
     if settings.method in ("auto", "given") and (
         template := given_template(organs, settings, sphere, run)
@@ -89,13 +99,15 @@ def learn_template(
 
 
 def subject_template(template: Template, fit: Fit, organ: Organ) -> Template:
-    """The template through which a subject's other scans are matched, so that they differ by motion.
+    """The template of one subject, through which their other scans differ only by motion.
 
     `fit` is that of one of the subject's organs to the cohort's template.
     """
     if fit.method != "map":
         return template
-    pose = Similarity(LEFT_TO_RIGHT if fit.mirrored else np.eye(3), fit.pose.translation, fit.pose.scale)
+    pose = Similarity(
+        LEFT_TO_RIGHT if fit.mirrored else np.eye(3), fit.pose.translation, fit.pose.scale
+    )
     side = _template_side(organ.side, fit.mirrored) if template.side else ""
     own = replace(template, cues={}, mirror=template.mirror or fit.mirrored, side=side)
     found = Match(at_degree(fit.coefficients, TEMPLATE_DEGREE), pose, False)
@@ -115,27 +127,33 @@ def _most_ordinary(targets: Sequence[TargetOrgan], mirror: bool) -> TargetOrgan:
     traits = []
     for target in targets:
         clouds = [layer.cloud() for layer in target.layers]
-        moments = [[*(cloud.points**2 @ cloud.areas) / cloud.areas.sum(), cloud.areas.sum()] for cloud in clouds]
+        moments = [
+            [*(cloud.points**2 @ cloud.areas) / cloud.areas.sum(), cloud.areas.sum()]
+            for cloud in clouds
+        ]
         traits.append(np.log(np.ravel(moments) + 1e-9))
     oddness = np.abs(np.array(traits)[:, None] - traits).sum(axis=(1, 2))
     unsided = [mirror and not target.side for target in targets]
     unmarked = [-len(target.landmarks) for target in targets]
-    return targets[np.lexsort([oddness.round(4), unsided, unmarked])[0]]
+    return targets[int(np.lexsort([oddness.round(4), unsided, unmarked])[0])]
 
 
 def _own_template(target: TargetOrgan, mirror: bool) -> Template:
     """One organ's own map to the sphere, lying as it does in the world."""
-    upright = np.eye(3)
-    shapes = [place(parameterise(layer, TEMPLATE_DEGREE), layer.placement(upright)) for layer in target.layers]
-    coefficients = closed(np.array(shapes), target, upright, TEMPLATE_DEGREE)
+    coefficients = own_map(target.layers)
     empty = Template("map", coefficients, {}, mirror=mirror, side=target.side if mirror else "")
-    return _averaged(empty, [(target, Match(coefficients, target.layers[0].placement(upright), False))])
+    return _averaged(
+        empty, [(target, Match(coefficients, target.layers[0].placement(np.eye(3)), False))]
+    )
 
 
 def _matched(template: Template, case: tuple[TargetOrgan, Pose]) -> Match:
     target, pose = case
     found = match_at(template, target, pose)
-    return replace(found, coefficients=closed(found.coefficients, target, pose.rotation, TEMPLATE_DEGREE))
+    return replace(
+        found,
+        coefficients=closed(found.coefficients, target.layers, pose.rotation, TEMPLATE_DEGREE),
+    )
 
 
 def _likeliest_trusts(
@@ -143,17 +161,24 @@ def _likeliest_trusts(
 ) -> Template:
     """Whether the axes and the other labels count, and whether there are two sides, by Bayes."""
     rivals = []
-    for (axes, axis_prior), (labels, label_prior) in itertools.product(_AXIS_TRUSTS.items(), _LABEL_TRUSTS.items()):
+    for (axes, axis_prior), (labels, label_prior) in itertools.product(
+        _AXIS_TRUSTS.items(), _LABEL_TRUSTS.items()
+    ):
         trusts = {name: labels for name in template.cues if name.startswith(("label", "layer"))}
         if not trusts and not labels:
             continue
         trusts |= dict(zip(AXES, axes, strict=True))
-        cues = {name: replace(cue, trust=trusts.get(name, cue.trust)) for name, cue in template.cues.items()}
+        cues = {
+            name: replace(cue, trust=trusts.get(name, cue.trust))
+            for name, cue in template.cues.items()
+        }
         hands = [(target.side, posterior.evidence(cues)) for target, posterior in evidence]
         for both, sides_prior in ({True: 1.0} if mirror else _BOTH_SIDES).items():
             rival = replace(template, cues=cues, mirror=both)
             shares = [(rival.mirror_prior(side), *likelihoods) for side, likelihoods in hands]
-            logs = [np.log((1 - share) * same + share * other + 1e-300) for share, same, other in shares]
+            logs = [
+                np.log((1 - share) * same + share * other + 1e-300) for share, same, other in shares
+            ]
             rivals.append((np.log(axis_prior * label_prior * sides_prior) + sum(logs), rival))
     return max(rivals, key=lambda rival: rival[0])[1]
 
@@ -161,7 +186,10 @@ def _likeliest_trusts(
 def _averaged(template: Template, matched: Sequence[_Matched]) -> Template:
     """The template with these matches' mean shape, cues and landmarks."""
     shapes = [place(found.coefficients, found.pose.inverse()) for _, found in matched]
-    means, synthesise = np.mean(shapes, axis=0), icosphere_transform(_POINTS, TEMPLATE_DEGREE).synthesise
+    means, synthesise = (
+        np.mean(shapes, axis=0),
+        icosphere_transform(_POINTS, TEMPLATE_DEGREE).synthesise,
+    )
     offsets: dict[str, list[Array]] = {}
     places: dict[str, list[Array]] = {}
     for (target, found), shape in zip(matched, shapes, strict=True):
@@ -171,8 +199,13 @@ def _averaged(template: Template, matched: Sequence[_Matched]) -> Template:
             # A landmark goes to the mean as its nearest vertex does.
             at, vertices = found.pose.inverse()(landmark), synthesise(shape).reshape(-1, 3)
             nearest = lengths(vertices - at).argmin()
-            places.setdefault(name, []).append(at - vertices[nearest] + synthesise(means).reshape(-1, 3)[nearest])
-    cues = {name: _cue(name, np.array(offsets[name]), template.cues) for name in _useful(offsets, len(matched))}
+            places.setdefault(name, []).append(
+                at - vertices[nearest] + synthesise(means).reshape(-1, 3)[nearest]
+            )
+    cues = {
+        name: _cue(name, np.array(offsets[name]), template.cues)
+        for name in _useful(offsets, len(matched))
+    }
     landmarks = {name: np.mean(places[name], axis=0) for name in sorted(places)}
     return replace(template, means=means, cues=cues, landmarks=landmarks)
 

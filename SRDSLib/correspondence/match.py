@@ -9,7 +9,7 @@ from SRDSLib.core.surface import Array, lengths
 from SRDSLib.correspondence.search import shape_likelihood
 from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import Template
-from SRDSLib.correspondence.warp import WARP_POINTS, close_distance, warp, warp_prior
+from SRDSLib.correspondence.warp import WARP_POINTS, warp, warp_prior
 from SRDSLib.harmonics.basis import place
 from SRDSLib.registration.pose import Pose, PosePosterior, ShapeLikelihood
 from SRDSLib.registration.procrustes import centroid_size, procrustes_distance
@@ -35,13 +35,19 @@ class Match:
 def match(template: Template, target: TargetOrgan) -> Match:
     """Settle the pose and the correspondence, at a resolution that no setting changes."""
     posterior = PosePosterior(search_poses(template, target), target.directions)
-    return match_at(template, target, posterior.pose(template.cues, template.mirror_prior(target.side)))
+    return match_at(
+        template, target, posterior.pose(template.cues, template.mirror_prior(target.side))
+    )
 
 
 def search_poses(template: Template, target: TargetOrgan) -> ShapeLikelihood:
     """What the shape says of the pose. Where the cues point is always looked at, on both sides."""
     seen = target.directions
-    pairs = [np.outer(seen[name], cue.direction) / cue.spread**2 for name, cue in template.cues.items() if name in seen]
+    pairs = [
+        np.outer(seen[name], cue.direction) / cue.spread**2
+        for name, cue in template.cues.items()
+        if name in seen
+    ]
     moment = sum(pairs, np.zeros((3, 3)))
     suggested = np.array([best_rotation(moment, mirrored=hand) for hand in (False, True)])
     return shape_likelihood([warp_prior(mean) for mean in template.means], target.layers, suggested)
@@ -62,7 +68,10 @@ def warped(template: Template, target: TargetOrgan, rotation: Array) -> tuple[Ar
     """Each layer warped from this turn, in the world, and the pose of the whole."""
     priors = [warp_prior(mean) for mean in template.means]
     names = [name for name in template.landmarks if name in target.landmarks]
-    homes, goals = (np.reshape([at[name] for name in names], (-1, 3)) for at in (template.landmarks, target.landmarks))
+    homes, goals = (
+        np.reshape([at[name] for name in names], (-1, 3))
+        for at in (template.landmarks, target.landmarks)
+    )
     heights = [
         lengths(prior.frame(prior.sampled(WARP_POINTS)[0].T) - homes[:, None]).min(axis=1)
         for prior in priors
@@ -70,19 +79,13 @@ def warped(template: Template, target: TargetOrgan, rotation: Array) -> tuple[Ar
     layers = []
     for index, (prior, layer) in enumerate(zip(priors, target.layers, strict=True)):
         placement, own = layer.placement(rotation), np.argmin(heights, axis=0) == index
-        landmarks = np.stack([prior.frame.inverse()(homes[own]), placement.inverse()(goals[own])], 1)
-        layers.append(place(warp(prior, layer.seen_from(rotation, WARP_POINTS), landmarks), placement))
+        landmarks = np.stack(
+            [prior.frame.inverse()(homes[own]), placement.inverse()(goals[own])], 1
+        )
+        layers.append(
+            place(warp(prior, layer.seen_from(rotation, WARP_POINTS), landmarks), placement)
+        )
     return np.array(layers), target.layers[0].placement(rotation) @ priors[0].frame.inverse()
-
-
-def closed(coefficients: Array, target: TargetOrgan, rotation: Array, degree: int) -> Array:
-    """Coefficients (layers, harmonics, 3) in the world, taken onto the surfaces at a degree."""
-    layers = []
-    for shape, layer in zip(coefficients, target.layers, strict=True):
-        placement = layer.placement(rotation)
-        shape = close_distance(place(shape, placement.inverse()), layer, rotation, degree)
-        layers.append(place(shape, placement))
-    return np.array(layers)
 
 
 def shape_distance(shape: Array, reference: Array) -> float:

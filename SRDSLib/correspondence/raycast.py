@@ -18,7 +18,9 @@ def cast(layers: Sequence[Surface], rotation: Array, points: int) -> list[Array]
         if missed := np.count_nonzero(hits.counts != 1):
             raise SRDSError(
                 f"{missed} of {points} rays from the centre do not meet the surface exactly once, "
-                "so ray casting cannot describe it. Use ", Option("method", "auto"), "."
+                "so ray casting cannot describe it. Use ",
+                Option("method", "auto"),
+                ".",
             )
         samples.append(hits.points)
     return samples

@@ -56,7 +56,11 @@ class SharedMesh:
         if degree > self.highest_degree:
             raise SRDSError(
                 f"The meshes' {self.vertices} vertices are too few for degree {degree}, which has "
-                f"{harmonic_count(degree)} harmonics. Use ", Option("degree", self.highest_degree), " or less, or ", Option("method", "map"), "."
+                f"{harmonic_count(degree)} harmonics. Use ",
+                Option("degree", self.highest_degree),
+                " or less, or ",
+                Option("method", "map"),
+                ".",
             )
         key = self.directions.tobytes(), degree
         if key not in _transforms:

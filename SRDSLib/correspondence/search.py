@@ -9,7 +9,7 @@ from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.correspondence.warp import WARP_POINTS, WarpPrior
 from SRDSLib.registration.clouds import Cloud, Pairs
-from SRDSLib.registration.icp import gauss_newton_step, pose_jacobian, update_poses
+from SRDSLib.registration.icp import pose_jacobian, update_poses
 from SRDSLib.registration.pose import ShapeLikelihood
 
 AXIS_TURNS = np.array(
@@ -36,8 +36,8 @@ def shape_likelihood(
 
     The `suggested` starts (k, 3, 3) are always kept. The layers share the turn, and nothing else.
     """
-    points = priors[0].sampled(WARP_POINTS)[0].astype(np.float64)
-    axes, frame = np.linalg.eigh(points @ points.T)[1], targets[0].frame.rotation
+    vertices = priors[0].sampled(WARP_POINTS)[0].astype(np.float64)
+    axes, frame = np.linalg.eigh(vertices @ vertices.T)[1], targets[0].frame.rotation
     rotations = np.concatenate([suggested, frame @ AXIS_TURNS @ axes.T])
     protected = np.arange(len(rotations)) < len(suggested)
     amounts = np.zeros((len(rotations), len(priors), 3, _ROUNDS[-1][1]), np.float32)
@@ -52,7 +52,9 @@ def shape_likelihood(
             steps = responses[..., 3:] - responses[..., :3] @ turns
             amounts[:, layer, :, :rank] += steps.reshape(-1, 3, rank)
         costs += (turns.mT @ (curvatures @ turns - 2 * gradients[..., None])).ravel()
-        rotations = update_poses(rotations, np.zeros((len(turns), 3)), np.pad(turns[..., 0], ((0, 0), (0, 3))))[0]
+        rotations = update_poses(
+            rotations, np.zeros((len(turns), 3)), np.pad(turns[..., 0], ((0, 0), (0, 3)))
+        )[0]
         kept = _shortlist(rotations, costs, protected, most)
         rotations, amounts, protected = rotations[kept], amounts[kept], protected[kept]
     return ShapeLikelihood(rotations, costs[kept] + _NOISE, curvatures[kept], frame)
@@ -69,7 +71,12 @@ def _linearised(
     ways, places = (np.moveaxis(part, 0, -1) for part in (pairs.directions, pairs.points))
     warps = ways[..., None] * fields.T[pairs.ours][:, :, None]
     rows = np.concatenate(
-        [warps.reshape(count, len(pairs.shares), -1), pose_jacobian(places, ways)[..., :3], pairs.residuals[..., None]], axis=-1
+        [
+            warps.reshape(count, len(pairs.shares), -1),
+            pose_jacobian(places, ways)[..., :3],
+            pairs.residuals[..., None],
+        ],
+        axis=-1,
     )
     system = ((rows.mT * pairs.cauchy_weights()[:, None]) @ rows).astype(np.float64)
     now = amounts.reshape(count, -1)

@@ -1,6 +1,6 @@
 """Spherical parameterisation: an equal-area map from a genus-0 mesh, or a copy that is one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -15,9 +15,11 @@ from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.similarity import best_rotation
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.target import TargetSurface
+from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
+from SRDSLib.harmonics.basis import place
 from SRDSLib.harmonics.transform import icosphere_transform
 
 _COPY_FACES = 4000  # voxel faces on the genus-0 copy
@@ -27,7 +29,14 @@ _LOST = 0.02  # the share of the organ's surface that the copy may leave out
 _MOST_STEPS = 30
 
 
-def parameterise(target: TargetSurface, degree: int) -> Array:
+def own_map(layers: Sequence[TargetSurface]) -> Array:
+    """Coefficients (layers, harmonics, 3) in the world of surfaces of any genus, with no template."""
+    upright = np.eye(3)
+    copies = [place(_parameterised(layer), layer.placement(upright)) for layer in layers]
+    return closed(np.array(copies), layers, upright, TEMPLATE_DEGREE)
+
+
+def _parameterised(target: TargetSurface) -> Array:
     """Coefficients (harmonics, 3) of a genus-0 copy, at size 1 and turned as in the world."""
     voxel = (target.area / _COPY_FACES) ** 0.5
     copy = envelope(target.surface, target.cloud().points.T, voxel)
@@ -38,7 +47,7 @@ def parameterise(target: TargetSurface, degree: int) -> Array:
     # Each direction then points about where its vertex lies, so nested walls agree.
     directions = directions @ best_rotation(points.T @ directions).T
     nearest = cKDTree(directions).query(icosphere(4002).points, 3)[1]
-    return icosphere_transform(4002, degree).analyse(points[nearest].mean(axis=1))
+    return icosphere_transform(4002, TEMPLATE_DEGREE).analyse(points[nearest].mean(axis=1))
 
 
 def envelope(surface: Surface, samples: Array, voxel: float) -> Surface:
@@ -91,9 +100,9 @@ def _contour(values: Array) -> Surface | None:
     return from_polydata(contour.GetOutput())
 
 
-def is_sphere(closed: Surface) -> bool:
+def is_sphere(mesh: Surface) -> bool:
     """Whether a closed mesh is one piece with no handle."""
-    return closed.euler_number() == 2 and connected_components(_edges(closed))[0] == 1
+    return mesh.euler_number() == 2 and connected_components(_edges(mesh))[0] == 1
 
 
 def map_to_sphere(surface: Surface, shares: Array) -> Array:

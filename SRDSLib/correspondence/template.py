@@ -89,7 +89,9 @@ class Template:
         else:
             rows = zip(arrays["cue_names"].tolist(), arrays["cues"], strict=True)
             cues = {name: Cue(row[:3], *row[3:].tolist()) for name, row in rows}
-            landmarks = dict(zip(arrays["landmark_names"].tolist(), arrays["landmarks"], strict=True))
+            landmarks = dict(
+                zip(arrays["landmark_names"].tolist(), arrays["landmarks"], strict=True)
+            )
         meshes = tuple(
             SharedMesh(
                 arrays[f"directions_{layer}"],

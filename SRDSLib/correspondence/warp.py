@@ -5,7 +5,7 @@ which vertex goes where. The harmonics then close the distance, with little slid
 units of the layer's size, so one schedule serves every organ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -133,14 +133,24 @@ def warp(prior: WarpPrior, target: Cloud, landmarks: Array) -> Array:
     return prior.warped(amounts)
 
 
-def close_distance(shape: Array, target: TargetSurface, rotation: Array, degree: int) -> Array:
-    """Take a warped shape (harmonics, 3) onto the surface, in steps of degree up to this one."""
-    done = degree_of(len(shape))
+def closed(
+    coefficients: Array, targets: Sequence[TargetSurface], rotation: Array, degree: int
+) -> Array:
+    """Coefficients (layers, harmonics, 3) in the world, taken onto their surfaces at a degree.
+
+    The degree rises in steps, as a leap would crumple the surface.
+    """
+    done = degree_of(coefficients.shape[1])
     steps = [step for step in (20, 28, 40, 56, 80) if done <= step < degree / 1.1]
-    for step in (*steps, degree):
-        cloud = target.seen_from(rotation, default_points(step))
-        shape = _closed(at_degree(shape, step), cloud, default_points(step))
-    return shape
+    layers = []
+    for layer, target in zip(coefficients, targets, strict=True):
+        placement = target.placement(rotation)
+        shape = place(layer, placement.inverse())
+        for step in (*steps, degree):
+            points = default_points(step)
+            shape = _closed(at_degree(shape, step), target.seen_from(rotation, points), points)
+        layers.append(place(shape, placement))
+    return np.array(layers)
 
 
 def _closed(shape: Array, target: Cloud, points: int) -> Array:
@@ -167,7 +177,11 @@ def _closed(shape: Array, target: Cloud, points: int) -> Array:
             break
         # Lawson's weights grow on pairs that stay far apart, and lean towards the least maximum.
         urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
-        weights = pairs.shares * (1 + _EMPHASIS * urgency) * np.clip(0.3 + pairs.agreement, _CLOSE_DISTRUST, 1)
+        weights = (
+            pairs.shares
+            * (1 + _EMPHASIS * urgency)
+            * np.clip(0.3 + pairs.agreement, _CLOSE_DISTRUST, 1)
+        )
         system = _NormalEquations(pairs, weights)
         system.forces -= _HOLD / points * (moves - dot(moves, model.normals) * model.normals)
         system.isotropic += _HOLD / points

@@ -120,7 +120,9 @@ class Pairs:
     def __init__(self, model: Cloud, target: Cloud, reach: float) -> None:
         lifted = _lifted(model, reach, 6), _lifted(target, reach, 7)
         forward, backward = _nearest_both_ways(*lifted, target.spacing)
-        own = [np.broadcast_to(np.arange(each.shape[-1]), each.shape) for each in (forward, backward)]
+        own = [
+            np.broadcast_to(np.arange(each.shape[-1]), each.shape) for each in (forward, backward)
+        ]
         self.ours = np.concatenate([own[0], backward], axis=-1)
         self.points, facing = _gathered(model, self.ours)
         theirs, faced = _gathered(target, np.concatenate([forward, own[1]], axis=-1))

@@ -40,7 +40,7 @@ class Cue:
 
     def likelihoods(self, seen: Array, rotations: Array) -> Array:
         """How much likelier than chance the direction `seen` is, for rotations (..., 3, 3)."""
-        scale = 3 * self.spread ** 2
+        scale = 3 * self.spread**2
         falls = 1 / (1 + (1 - _traces(rotations, np.outer(seen, self.direction))) / scale)
         inlier = np.square(np.square(falls)) * (6 / scale / (1 - (1 + 2 / scale) ** -3))
         return np.asarray(self.trust * inlier + 1 - self.trust)
@@ -61,7 +61,11 @@ class ShapeLikelihood:
 
     def grid(self) -> Array:
         """(2, n, 3, 3) proper rotations, and then their mirror images."""
-        return np.asarray(_grid().reshape(-1, 3) @ self.frame.T.astype(np.float32)).reshape(2, -1, 3, 3).mT
+        return (
+            np.asarray(_grid().reshape(-1, 3) @ self.frame.T.astype(np.float32))
+            .reshape(2, -1, 3, 3)
+            .mT
+        )
 
     def at(self, rotations: Array, mirrored: bool) -> Array:
         """The likelihood of rotations (n, 3, 3) of one hand, as a share of the best minimum's.
@@ -114,7 +118,9 @@ class PosePosterior:
         for _ in range(2):
             near = (_neighbourhood().reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3).mT
             weights = self._shape.at(near, bool(hand)) ** _TEMPERING * self._by_cues(cues, near)
-            rotation = best_rotation(np.tensordot((weights / weights.max()) ** 4, near, 1), mirrored=bool(hand))
+            rotation = best_rotation(
+                np.tensordot((weights / weights.max()) ** 4, near, 1), mirrored=bool(hand)
+            )
         far = np.ones(masses.shape, bool)
         far[hand] = _traces(self._grid[hand], rotation) < 1 + 2 * np.cos(np.radians(_RIVAL_DEGREES))
         rival = self._grid.reshape(-1, 3, 3)[np.argmax(masses * far)].astype(np.float64)

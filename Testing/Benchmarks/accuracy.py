@@ -11,10 +11,10 @@ from real_cases import abdomen, ct_kidneys, data_folder, hippocampi, read_cases
 from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from SRDSLib.correspondence.rigid import angles_between
 
 import SRDSLib as srds
 from SRDSLib.core.surface import lengths
-from SRDSLib.correspondence.rigid import angles_between
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.simulation.organs import kidney

@@ -16,12 +16,12 @@ from matching import (
 )
 from scipy.spatial import KDTree
 from solids import torus
+from SRDSLib.correspondence.measured import Measured
+from SRDSLib.correspondence.sample import over
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.correspondence.fit import raise_degree
-from SRDSLib.correspondence.measured import Measured
-from SRDSLib.correspondence.sample import over
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.harmonics.basis import at_degree

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
-
-from SRDSLib.core.surface import lengths, unit
 from SRDSLib.correspondence.cloud import Cloud
 from SRDSLib.correspondence.grid import grid
 from SRDSLib.correspondence.pairing import Pairing
+
+from SRDSLib.core.surface import lengths, unit
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.transform import icosphere_transform
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from matching import as_labels, fit, learn, random_pose, shown, star, warped
 from scipy.spatial.transform import Rotation
+from SRDSLib.correspondence.rigid import AXIS_TURNS, angles_between
 
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface, lengths
-from SRDSLib.correspondence.rigid import AXIS_TURNS, angles_between
 from SRDSLib.geometry.icosphere import icosphere
 
 MIRROR = np.diag([-1.0, 1, 1, 1])

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 from matching import as_meshes, fit, hausdorff, learn, random_pose
 from real_cases import abdomen, ct_kidneys, heartbeat, hippocampi
-
-from SRDSLib.core.settings import Settings
 from SRDSLib.correspondence.pose import find_pose
 from SRDSLib.correspondence.rigid import angles_between
+
+from SRDSLib.core.settings import Settings
 from SRDSLib.correspondence.target import Target
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.meshes import read_mesh

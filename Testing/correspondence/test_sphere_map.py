@@ -3,12 +3,12 @@ import pytest
 from matching import c_tube, star
 from scipy.spatial.transform import Rotation
 from solids import ball, box, joined, torus
-
-from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.correspondence.envelope import envelope
 from SRDSLib.correspondence.sphere_map import is_sphere, map_to_sphere
-from SRDSLib.correspondence.target import Target
 from SRDSLib.correspondence.turning import best_turn
+
+from SRDSLib.core.surface import Surface, lengths
+from SRDSLib.correspondence.target import Target
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.harmonics.basis import degree_of, real_harmonics
 from SRDSLib.harmonics.transform import icosphere_transform
