@@ -146,7 +146,8 @@ class Settings:
     mirror: bool = setting(
         False,
         "Mirror sides",
-        "Let left and right organs share a model. Results return to their own side.",
+        "Expect both left and right organs, which is otherwise noticed where their shapes show it. "
+        "Results return to their own side.",
         "fit",
         bool,
     )

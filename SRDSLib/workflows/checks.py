@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from SRDSLib.core.errors import Message, Option
+from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.distance import crossing_depth
@@ -178,6 +178,17 @@ def _wrong_voxels(cases: Sequence[CohortCase]) -> list[CohortCase]:
     unusual = np.abs(length) > np.maximum(_WRONG_LENGTH, 5 * np.median(np.abs(length), axis=0))
     wrong = (unusual & (np.abs(length - spacing) < np.abs(length) / 2)).any(axis=1)
     return [case for case, flagged in zip(gridded, wrong, strict=True) if flagged]
+
+
+def require_alignable(cases: Sequence[CohortCase], settings: Settings) -> None:
+    """Mirroring is part of the pose, so it cannot be left in the shapes."""
+    mirrored = [case.name for case in cases if case.fit.mirrored]
+    if mirrored and settings.align == "none":
+        raise SRDSError(
+            f"{some_of(mirrored)}: of the other side, which takes a model trained with ",
+            Option("align", "rigid"),
+            " or similarity.",
+        )
 
 
 def describe_copies(cases: Sequence[CohortCase]) -> list[str]:

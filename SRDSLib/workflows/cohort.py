@@ -1,13 +1,16 @@
 """Fitting each case to a template, at a given degree or at the lowest that serves."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from SRDSLib.core.errors import SRDSError, message_from_json, message_to_json
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface
+from SRDSLib.correspondence import learning
 from SRDSLib.correspondence.fit import Fit, fit_organ, raise_degree
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
@@ -71,25 +74,60 @@ class Cohort:
 def fit_to_template(
     extraction: Extraction, template: Template, settings: Settings, runner: Runner
 ) -> Cohort:
-    """Each case's harmonics, at the settings' degree or the lowest that meets their tolerance."""
+    """Each case's harmonics, at the settings' degree or the lowest that meets their tolerance.
+
+    One scan of each subject is matched to the template, and its other scans to that one.
+    """
     if settings.degree == "auto":
         return _at_lowest_degree(extraction, template, settings, runner)
-    cases, failures = [], dict(extraction.failures)
-    for case, fitted in resumable_map(
-        runner,
-        "Fitting",
-        partial(_fit_compactly, template, settings),
-        extraction.cases,
-        keys=_keys(extraction.cases, template, settings, "fit"),
-        pack=_pack,
-        unpack=_unpack,
-    ):
-        if isinstance(fitted, Failure):
-            failures[case.name] = fitted.message
-        else:
-            cases.append(replace(case, fitted=fitted[0], distances=fitted[1]))
-    require_some(cases, failures)
-    return Cohort(settings, template, extraction.sources, tuple(cases), failures)
+    fitted: dict[str, CohortCase] = {}
+    failures = dict(extraction.failures)
+
+    def fit_all(stage: str, jobs: Sequence[_Job]) -> None:
+        keys = _keys([job.case for job in jobs], template, settings, "fit")
+        keys = [
+            work_key(key, job.through and job.through.key)
+            for key, job in zip(keys, jobs, strict=True)
+        ]
+        work = partial(_fit_compactly, template, settings)
+        for job, done in resumable_map(
+            runner, stage, work, jobs, keys=keys, pack=_pack, unpack=_unpack
+        ):
+            if isinstance(done, Failure):
+                failures[job.case.name] = done.message
+            else:
+                fitted[job.case.name] = replace(job.case, fitted=done[0], distances=done[1])
+
+    waiting, followers = by_subject(extraction.cases), []
+    while waiting:  # where a subject's first scan fails, its next takes the place
+        fit_all("Fitting", [_Job(first) for first, *_ in waiting])
+        followers += [
+            _Job(case, fitted[first.name])
+            for first, *others in waiting
+            for case in others * (first.name in fitted)
+        ]
+        waiting = [others for first, *others in waiting if others and first.name not in fitted]
+    fit_all("Fitting the subjects' other scans", followers)
+    require_some(list(fitted), failures)
+    cases = tuple(fitted[case.name] for case in extraction.cases if case.name in fitted)
+    return Cohort(settings, template, extraction.sources, cases, failures)
+
+
+def by_subject(cases: Sequence[CohortCase]) -> list[list[CohortCase]]:
+    """The scans of each subject's organ: those with landmarks first, and then the largest."""
+    scans = defaultdict(list)
+    for case in cases:
+        subject = case.source.subject.casefold()
+        scans[(subject, case.source.side) if subject else case.name].append(case)
+    return [
+        sorted(own, key=lambda case: (not case.has_landmarks, -case.volume, case.digest, case.key))
+        for own in scans.values()
+    ]
+
+
+class _Job(NamedTuple):
+    case: CohortCase
+    through: CohortCase | None = None  # its subject's scan that is fitted already
 
 
 def _keys(
@@ -108,7 +146,7 @@ def _fit_case(template: Template, settings: Settings, case: CohortCase, organ: O
             organ,
             degree=degree,
             points=settings.points_for(degree),
-            side=case.source.side,
+            **({"side": case.source.side} if hasattr(Template, "without_modes") else {}),
             strict=settings.method != "auto",
         )
     except SRDSError as error:
@@ -136,9 +174,20 @@ def harmonic_surfaces(template: Template, settings: Settings, fit: Fit) -> tuple
     return layer_surfaces(samplings, fit.coefficients, mirrored=fit.mirrored)
 
 
-def _fit_compactly(template: Template, settings: Settings, case: CohortCase) -> _Fitted:
+def _fit_compactly(template: Template, settings: Settings, job: _Job) -> _Fitted:
+    case, first = job
     organ = case.organ(settings)
-    fit = _fit_case(template, settings, case, organ)
+    if (
+        first
+        and first.fit.method == "map"
+        and first.digest != case.digest
+        and hasattr(learning, "subject_template")
+    ):
+        own = learning.subject_template(template, first.fit, first.organ(settings))
+        fit = _fit_case(own, settings, case, organ)
+        fit = replace(fit, undecided=fit.undecided or first.undecided)
+    else:
+        fit = _fit_case(template, settings, case, organ)
     if settings.smooth is not None:
         smoothed = at_degree(at_degree(fit.coefficients, settings.smooth), int(settings.degree))
         return replace(fit, coefficients=smoothed, errors=()), ()
@@ -148,7 +197,11 @@ def _fit_compactly(template: Template, settings: Settings, case: CohortCase) -> 
 
 def _pack(fitted: _Fitted) -> Record:
     fit = fitted[0]
-    values = {name: getattr(fit, name) for name in ("mirrored", "folded", "method", "ambiguous")}
+    values = {
+        name: getattr(fit, name)
+        for name in ("mirrored", "folded", "method", "ambiguous", "undecided")
+        if hasattr(fit, name)
+    }
     values["notes"] = [message_to_json(note) for note in fit.notes]
     arrays = {f"samples{layer}": points for layer, points in enumerate(fit.samples)}
     return values, {"coefficients": fit.coefficients, "pose": fit.pose.matrix, **arrays}

@@ -26,10 +26,12 @@ from SRDSLib.registration.procrustes import (
 from SRDSLib.statistics.pca import ShapeModes, learn_modes
 from SRDSLib.workflows.cases import CohortCase, require_some
 from SRDSLib.workflows.checks import (
+    OTHER_SIDE,
     OUTLIER,
     UNDECIDED,
     crossing_warnings,
     missed_tolerance,
+    require_alignable,
     warning,
 )
 from SRDSLib.workflows.cohort import Cohort, harmonic_surfaces, true_locators
@@ -43,6 +45,7 @@ def measure_fits(cohort: Cohort, runner: Runner, model: Model | None = None) -> 
     """The errors of a cohort's harmonic surfaces, and their scores on its or the model's modes."""
     cases = sorted(cohort.cases, key=lambda case: (case.size, case.digest))
     cases = [case for case in cases if not case.undecided] or cases
+    require_alignable(cases, cohort.settings)
     coefficients = np.array([case.fit.coefficients for case in cases])
     mirrored, align = [case.fit.mirrored for case in cases], cohort.settings.align
     alignment = generalised_procrustes(coefficients, mirrored, "similarity")
@@ -158,6 +161,7 @@ def fitted_result(template: Template, settings: Settings, case: CohortCase) -> C
 
 def coded_result(model: Model, settings: Settings, case: CohortCase) -> CaseResult:
     """Encode, decode and measure."""
+    require_alignable([case], settings)
     truths = true_locators(case, settings)
     shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     code = encode_case(model, shape, pose, truths, settings)
@@ -235,6 +239,8 @@ def _measured(
     warnings = [*case.warnings, *crossing_warnings(names, surfaces)]
     if case.undecided:
         warnings.append(warning(UNDECIDED))
+    elif fit.mirrored and not template.mirror:
+        warnings.append(warning(OTHER_SIDE))
     if not within:
         warnings.insert(0, missed_tolerance(settings, coded=coded))
     return CaseResult(

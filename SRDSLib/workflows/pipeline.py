@@ -1,13 +1,13 @@
 """The stages from cases to a model. Each is run again only if something before it has changed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from SRDSLib.core.errors import Message, Option, SRDSError
+from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings, default_points
 from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.learning import TEMPLATE_CASES, learn_template
@@ -29,17 +29,20 @@ from SRDSLib.workflows.cases import (
     read_cases,
     require_some,
 )
-from SRDSLib.workflows.checks import describe_copies, screened, two_organs, with_error_warnings
-from SRDSLib.workflows.cohort import Cohort, fit_to_template, true_locators
+from SRDSLib.workflows.checks import (
+    describe_copies,
+    require_alignable,
+    screened,
+    two_organs,
+    with_error_warnings,
+)
+from SRDSLib.workflows.cohort import Cohort, by_subject, fit_to_template, true_locators
 from SRDSLib.workflows.covariates import adjusting_columns
 from SRDSLib.workflows.measure import measure_codes, measure_fits
 from SRDSLib.workflows.results import CaseResult, Outcome, Results, failed
 
 Value = TypeVar("Value")
-_NO_FRAME = (
-    "The cases do not lie alike in their scanners, so shape alone chose their poses. If the organ "
-    "is nearly symmetric, check that none is matched end over end."
-)
+_FEWEST_LEFT_OUT = 6
 _DELTAS = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.0)
 _NONZEROS = (3, 6, 12, 25, 50, 75, 100, 150, 200)
 
@@ -95,11 +98,12 @@ class Pipeline:
             lambda: fit_to_template(extraction, template, settings, self.runner),
         )
         notes = (*cohort.notes, *describe_copies(cohort.cases))
-        if not settings.mirror and {"left", "right"} <= {s.side for s in extraction.sources}:
-            both = "The cases are of both sides, and were not mirrored. "
-            notes += (Message(both, Option("mirror", True), " does that."),)
-        if not template.anatomical:
-            notes += (_NO_FRAME,)
+        if template.mirror and (count := sum(case.fit.mirrored for case in cohort.cases)):
+            count = min(count, len(cohort.cases) - count)
+            notes += (
+                f"The cohort has both sides, so {count} of its cases were matched as mirror images "
+                "of the others. Each surface is on its own side.",
+            ) * (count > 0)
         return replace(
             cohort, settings=replace(settings, degree=cohort.settings.degree), notes=notes
         )
@@ -163,6 +167,7 @@ class Pipeline:
 def train_model(cohort: Cohort, groups: Mapping[str, str] | None = None) -> Model:
     """Take out the poses and pursue the subspaces, under the cohort's settings."""
     cohort = cohort.decided
+    require_alignable(cohort.cases, cohort.settings)
     sources = [case.source for case in cohort.cases]
     if groups is not None and not any(source.name in groups for source in sources):
         raise SRDSError(
@@ -201,11 +206,7 @@ def _screened(extraction: Extraction, settings: Settings) -> Extraction:
 def _template(
     cases: Sequence[CohortCase], settings: Settings, runner: Runner, sphere: Sequence[Surface]
 ) -> Template:
-    """Learn from an even sample by volume, which depends on neither the order nor the pose."""
-    by_volume = sorted(cases, key=lambda case: (case.volume, case.digest, case.key))
-    count = min(TEMPLATE_CASES, len(cases))
-    sample = [by_volume[i] for i in ((np.arange(count) + 0.5) * len(cases) / count).astype(int)]
-    sides = [case.source.side for case in sample]
+    sample = _template_sample(cases)
     maps = {str(layer): surface.points for layer, surface in enumerate(sphere)}
     key = work_key(settings.of_stages("extract", "fit"), [case.key for case in sample], arrays=maps)
     if record := recall(runner, key):
@@ -213,12 +214,37 @@ def _template(
     template = learn_template(
         [case.organ(settings) for case in sample],
         settings,
-        sides=sides,
         sphere=sphere or None,
+        **(
+            {"sides": [c.source.side for c in sample]} if hasattr(Template, "without_modes") else {}
+        ),
         run=partial(_run_all, runner),
     )
     keep(runner, key, ({}, template.to_arrays()))
     return template
+
+
+def _template_sample(cases: Sequence[CohortCase]) -> list[CohortCase]:
+    """An even sample by volume, with landmarks first. It depends on no order, name or pose.
+
+    It never leaves out just a few: the template beside the model's mean would give them back.
+    """
+
+    def distinct(some: Iterable[CohortCase]) -> list[CohortCase]:
+        ordered = sorted(some, key=lambda case: (case.volume, case.has_landmarks, case.key))
+        return list({case.digest: case for case in ordered}.values())
+
+    def evenly(some: list[CohortCase], count: int) -> list[CohortCase]:
+        count = min(count, len(some))
+        return [some[int((step + 0.5) * len(some) / count)] for step in range(count)]
+
+    everyone, firsts = distinct(cases), distinct(first for first, *_ in by_subject(cases))
+    pool = firsts if 1 < len(firsts) <= len(everyone) - _FEWEST_LEFT_OUT else everyone
+    if len(pool) < TEMPLATE_CASES + _FEWEST_LEFT_OUT:
+        return pool
+    marked = evenly([case for case in pool if case.has_landmarks], TEMPLATE_CASES)
+    others = [case for case in pool if not case.has_landmarks]
+    return marked + evenly(others, TEMPLATE_CASES - len(marked))
 
 
 def _run_all(runner: Runner, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from blobs import SMALL, blob, evaluated, mask_case, mesh_case, trained
-from scipy.spatial.transform import Rotation
 from solids import ball, torus
 
 import SRDSLib as srds
@@ -188,14 +187,3 @@ def test_a_model_and_codes_may_be_given_as_their_files(tmp_path):
     np.testing.assert_allclose(decoded.surfaces[0].points, case.surfaces[0].points, atol=1e-4)
     with pytest.raises(srds.SRDSError, match=r"codes\.npz"):
         srds.modes(codes)
-
-
-def test_a_cohort_with_no_common_frame_is_told_that_shape_chose_its_poses(rng):
-    def turned(seed):
-        motion = np.eye(4)
-        motion[:3, :3] = Rotation.random(None, rng).as_matrix()
-        return srds.Case(f"blob{seed}", {"surface": blob(seed).transformed(motion)})
-
-    adrift = srds.fit([turned(seed) for seed in range(6)], method="map", **SMALL)
-    assert any("shape alone" in line for line in srds.summarise(adrift))
-    assert not any("shape alone" in line for line in srds.summarise(trained()))
