@@ -179,7 +179,7 @@ class CohortCase:
 
     @property
     def undecided(self) -> bool:
-        return getattr(self.fit, "undecided", False)
+        return self.fit.undecided
 
     @property
     def name(self) -> str:

@@ -10,8 +10,8 @@ from SRDSLib.core.errors import SRDSError, message_from_json, message_to_json
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface
-from SRDSLib.correspondence import learning
 from SRDSLib.correspondence.fit import Fit, fit_organ, raise_degree
+from SRDSLib.correspondence.learning import subject_template
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import SurfaceLocator
@@ -146,7 +146,6 @@ def _fit_case(template: Template, settings: Settings, case: CohortCase, organ: O
             organ,
             degree=degree,
             points=settings.points_for(degree),
-            **({"side": case.source.side} if hasattr(Template, "without_modes") else {}),
             strict=settings.method != "auto",
         )
     except SRDSError as error:
@@ -177,13 +176,8 @@ def harmonic_surfaces(template: Template, settings: Settings, fit: Fit) -> tuple
 def _fit_compactly(template: Template, settings: Settings, job: _Job) -> _Fitted:
     case, first = job
     organ = case.organ(settings)
-    if (
-        first
-        and first.fit.method == "map"
-        and first.digest != case.digest
-        and hasattr(learning, "subject_template")
-    ):
-        own = learning.subject_template(template, first.fit, first.organ(settings))
+    if first and first.fit.method == "map" and first.digest != case.digest:
+        own = subject_template(template, first.fit, first.organ(settings))
         fit = _fit_case(own, settings, case, organ)
         fit = replace(fit, undecided=fit.undecided or first.undecided)
     else:
@@ -197,11 +191,7 @@ def _fit_compactly(template: Template, settings: Settings, job: _Job) -> _Fitted
 
 def _pack(fitted: _Fitted) -> Record:
     fit = fitted[0]
-    values = {
-        name: getattr(fit, name)
-        for name in ("mirrored", "folded", "method", "ambiguous", "undecided")
-        if hasattr(fit, name)
-    }
+    values = {name: getattr(fit, name) for name in ("mirrored", "folded", "method", "undecided")}
     values["notes"] = [message_to_json(note) for note in fit.notes]
     arrays = {f"samples{layer}": points for layer, points in enumerate(fit.samples)}
     return values, {"coefficients": fit.coefficients, "pose": fit.pose.matrix, **arrays}

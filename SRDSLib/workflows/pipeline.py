@@ -215,9 +215,6 @@ def _template(
         [case.organ(settings) for case in sample],
         settings,
         sphere=sphere or None,
-        **(
-            {"sides": [c.source.side for c in sample]} if hasattr(Template, "without_modes") else {}
-        ),
         run=partial(_run_all, runner),
     )
     keep(runner, key, ({}, template.to_arrays()))

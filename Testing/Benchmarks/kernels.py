@@ -159,7 +159,7 @@ def _fit_and_truth(data, name):
     settings = Settings(labels=labels, method="map")
     case = max(find_cases([data / folder], settings), key=lambda c: c.paths[0].stat().st_size)
     organ = extract_organ(case.read(settings), settings)
-    template = learn_template([organ], settings, sides=[""])
+    template = learn_template([organ], settings)
     fit = fit_organ(template, organ, degree=DEGREE, points=POINTS)
     sampling = template.samplings(DEGREE, POINTS)[0]
     return sampling.surface(fit.coefficients[0], mirrored=fit.mirrored), organ.closed[0]
