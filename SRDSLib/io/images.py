@@ -34,6 +34,7 @@ from SRDSLib.io.files import (
 )
 
 Slabs = Iterator[tuple[int, Array]]
+_NO_ORIENTATION = "Its header gives no sure orientation: check the organ's side."
 _SLAB_VOXELS = 2**19  # small enough to stay in the processor's cache
 
 
@@ -225,7 +226,7 @@ def _placement_notes(
     if suffix not in NIFTI_SUFFIXES:
         return
     if details.get("sform_code", "0") == details.get("qform_code", "0") == "0":
-        yield "Its header gives no sure orientation: check the organ's side."
+        yield _NO_ORIENTATION
     elif details["sform_code"] != "0" and details.get("xyzt_units", "2") not in ("1", "3"):
         sform = np.array([details[f"srow_{axis}"].split() for axis in "xyz"], dtype=float)
         if not np.allclose(sform, swap_ras_lps(matrix)[:3], rtol=0, atol=0.05):
@@ -345,7 +346,10 @@ def _nibabel_volume(path: Path) -> Volume:
     with library_reading("nibabel") as nibabel:
         image = nibabel.load(path, mmap=False)
         sizes, matrix = [*map(int, image.shape), 1, 1, 1], swap_ras_lps(image.affine)
-        if hasattr(image.header, "get_xyzt_units"):
+        notes: tuple[str, ...] = ()
+        if suffix_of(path) in NIFTI_SUFFIXES:
+            if not image.header["sform_code"] and not image.header["qform_code"]:
+                notes = (_NO_ORIENTATION,)
             matrix[:3] *= {"meter": 1000, "micron": 0.001}.get(image.header.get_xyzt_units()[0], 1)
     shape, depth = (sizes[2], sizes[1], sizes[0]), math.prod(sizes[3:])
 
@@ -355,4 +359,4 @@ def _nibabel_volume(path: Path) -> Volume:
         with library_reading("nibabel"):
             return _slabs(np.asarray(image.dataobj).T.reshape(-1, *shape)[number])
 
-    return Volume(shape, matrix, depth, slabs, is_vector=depth > sizes[3])
+    return Volume(shape, matrix, depth, slabs, is_vector=depth > sizes[3], notes=notes)

@@ -170,6 +170,10 @@ def _read_with_vtk(path: Path) -> Any:
     if suffix_of(path) == ".stl":
         from vtkmodules.vtkIOGeometry import vtkSTLReader  # seldom needed, slow to load
 
+        # VTK 9.5 takes a cut file as far as it goes.
+        binary_size = 84 + 50 * int.from_bytes(content[80:84], "little")
+        if len(content) < binary_size and b"endsolid" not in content[-1000:].lower():
+            raise damaged("it ends before its last triangle")
         reader = vtkSTLReader()
     elif (kind if is_xml else kind.upper()) in _READERS:
         reader = _READERS[kind if is_xml else kind.upper()]()

@@ -55,8 +55,12 @@ class DaskPool:
                     )
 
     def close(self) -> None:
+        # A client that was trying to reach a lost scheduler logs a traceback as it closes.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
         with suppress(OSError):
             self._client.close()
+        log.disabled = was_disabled
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
