@@ -356,8 +356,3 @@ def _wilson_interval(share: float, count: int) -> tuple[float, float]:
     return float((share + extra / 2 - reach) / (1 + extra)), float(
         (share + extra / 2 + reach) / (1 + extra)
     )
-
-
-def Classifier(space, shapes, scales, groups, subjects):  # until its caller has moved
-    sized = shapes * scales[:, None, None, None]
-    return learn_classifier(sized, space._samplings, subjects, groups, [""] * len(groups))

@@ -75,6 +75,11 @@ def open_study(
         had = joined_columns([source.name for source in sources], own, covariates)
         chosen_columns(had, [name for name in columns if not is_volume(name)])
         study = study_of(Pipeline(runner).correspond(sources, settings))
+    return with_covariates(study, covariates)
+
+
+def with_covariates(study: Study, covariates: Covariates | None) -> Study:
+    """The study, ready for a question, with a table's columns joined to its own."""
     if not study.names:
         raise SRDSError("No case's pose is decided. Give the cases landmarks, and fit them again.")
     if covariates is None:

@@ -1,9 +1,10 @@
 """The tables of "Similar cases" and "Groups"."""
 
-from SRDSLib.model.search import Assignment, Neighbour
-from SRDSLib.scene.tools import tasks
+from SRDSLib.scene.tools import study_tasks
 from SRDSLib.ui.tools.tool import RunTool
 from SRDSLib.ui.widgets import cell, fill, say
+from SRDSLib.workflows.classify import Assignment
+from SRDSLib.workflows.search import Neighbour
 
 
 class _CaseTable(RunTool):
@@ -40,7 +41,7 @@ class SimilarTool(_CaseTable):
             self.found.visible = True
             say(self.status, f"Nearest to {name} first.")
 
-        self.run("Comparing", show, tasks.similar, self.session.settings, name)
+        self.run("Comparing", show, study_tasks.similar, self.session.settings, name)
 
 
 class GroupsTool(_CaseTable):
@@ -53,14 +54,16 @@ class GroupsTool(_CaseTable):
 
     def obstacle(self) -> str:
         model = self.session.model
-        if model and len(set(model.groups) - {""}) < 2:
+        if model and len(model.group_sizes) < 2:
             return 'Tick "Details" under Cases, give the training cases their groups, and Apply.'
         return super().obstacle()
 
     def _classify(self) -> None:
         assert self.session.state.outcome
         names = {case.name for case in self.session.state.outcome.judged.cases}
-        self.run("Classifying", self._classified, tasks.classify, self.session.settings, names)
+        self.run(
+            "Classifying", self._classified, study_tasks.classify, self.session.settings, names
+        )
 
     def _classified(self, found: tuple[list[Assignment], list[str]]) -> None:
         assignments, lines = found
