@@ -72,7 +72,6 @@ def _compare(arguments: Namespace) -> int:
         found = compare(
             arguments.study,
             arguments.test,
-            adjust=arguments.adjust,
             measure=arguments.measure,
             permutations=arguments.permutations,
             covariates=arguments.covariates,
@@ -88,6 +87,7 @@ def _deviation_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_inputs(parser)
     _add_covariates(parser)
+    options.add_landmarks(parser)
     options.add_output_folder(parser)
     options.add_settings(parser, "extract", from_model=True)
     options.add_workers(parser)
@@ -101,20 +101,20 @@ def _deviation(arguments: Namespace) -> int:
     """
     from SRDSLib.cli.running import conclude_study, running_to_folder, save_folder, shortened
     from SRDSLib.workflows.deviation import deviation
+    from SRDSLib.workflows.summary import describe_cases
 
     with running_to_folder(arguments) as runner:
         found = deviation(
             arguments.model,
             arguments.inputs,
             covariates=arguments.covariates,
+            landmarks=arguments.landmarks,
             runner=runner,
             **options.given_settings(arguments),
         )
         save_folder(found, arguments)
-    texts = [(case, text) for case in found.cases for text in case.warnings]
-    failures = [(case.name, text) for case, text in texts if case.status == "failed"]
-    warnings = [(case.name, text) for case, text in texts if case.status != "failed"]
-    return conclude_study(shortened(found.summary()), arguments, failures, warnings)
+    conclude_study([*shortened(found.summary()), *describe_cases(found)], arguments)
+    return int(not found.ok)
 
 
 def _similar_arguments(parser: ArgumentParser) -> None:
@@ -187,6 +187,7 @@ def _classify_arguments(parser: ArgumentParser) -> None:
         metavar="CLASSES.csv|DIR",
         help="The file to write; for a study, the folder.",
     )
+    options.add_overwrite(parser)
     parser.add_argument("--no-report", action="store_true", help="Leave out a study's report.html.")
     options.add_settings(parser, "extract", "fit")
     options.add_workers(parser)

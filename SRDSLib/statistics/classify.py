@@ -20,7 +20,7 @@ from SRDSLib.statistics.splits import deal_folds
 
 VOLUMES, WALLS, SHAPE = range(3)  # the kinds of feature
 # As shares of the kind's variance within groups: a feature's mean one, and for shape the whole.
-_RIDGES = ((0.1,), (0.1, 1.0), (0.001, 0.01, 0.1, 1.0, 1e6))
+_RIDGES = ((0.003, 0.1), (0.1, 1.0), (0.001, 0.01, 0.1, 1.0, 1e6))
 _SHARPNESS = np.geomspace(0.05, 50, 25)  # the root mean square of the held-out log odds
 _INNER_FOLDS, _OUTER_FOLDS = 5, 10
 _MOST_LEFT_OUT_SINGLY = 60

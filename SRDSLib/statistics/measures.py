@@ -14,12 +14,11 @@ from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface, unit
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
-from SRDSLib.geometry.distance import SurfaceLocator, signed_distances
+from SRDSLib.geometry.distance import SurfaceLocator
+from SRDSLib.geometry.nesting import is_inside
 from SRDSLib.harmonics.basis import place
 from SRDSLib.registration.procrustes import generalised_procrustes, procrustes_pose
 
-_NESTED = 0.9  # the share of an inner layer that is inside the outer one, or touches it
-_TOUCHING = 0.05  # of the inner layer's radius
 # On a cap the walls touch, or the shortest way to the other wall runs along the surface.
 _CAP_THICKNESS = 0.2  # of the case's upper quartile
 _CAP_COSINE = 0.7
@@ -80,7 +79,7 @@ class MeanShape:
         walls = []
         for rank, inner in enumerate(order):
             around = (
-                o for o in order[rank + 1 :] if _inside(*(self.surfaces[i] for i in (inner, o)))
+                o for o in order[rank + 1 :] if is_inside(*(self.surfaces[i] for i in (inner, o)))
             )
             if (outer := next(around, None)) is not None:
                 walls.append((inner, outer))
@@ -201,9 +200,3 @@ def across_wall(surface: Surface, other: Surface, sign: int) -> tuple[Array, Arr
     cosines = sign * np.einsum("va,va->v", ways, surface.vertex_normals())
     touching = closest.distances < _CAP_THICKNESS * np.quantile(closest.distances, 0.75)
     return closest.distances, touching | (cosines < _CAP_COSINE)
-
-
-def _inside(inner: Surface, outer: Surface) -> bool:
-    # Past an open rim the distance is NaN, and a vertex is not outside.
-    within = ~(signed_distances(inner.points, outer) > _TOUCHING * inner.size())
-    return bool(np.average(within, weights=inner.vertex_areas()) > _NESTED)

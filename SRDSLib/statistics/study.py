@@ -27,6 +27,7 @@ class Study:
         mirrored: (cases,) whether each is the template's mirror image.
         columns: The cohort table's other columns, each with a cell for every case; "" if unknown.
         left_out: The cause for each case that failed, or whose pose is undecided, by its name.
+        notes: What was amiss in the cohort, which every answer repeats.
     """
 
     settings: Settings
@@ -38,6 +39,7 @@ class Study:
     mirrored: Array
     columns: dict[str, tuple[str, ...]]
     left_out: dict[str, str]
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         columns = ", ".join(self.columns) or "no columns"

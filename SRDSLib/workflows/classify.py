@@ -20,9 +20,9 @@ from SRDSLib.statistics.classify import Accuracy, Discriminant, LabelledShapes
 from SRDSLib.statistics.design import AS_GROUPS, column_name, read_variable
 from SRDSLib.statistics.splits import subject_numbers
 from SRDSLib.workflows.covariates import Covariates, chosen_columns
-from SRDSLib.workflows.saving import REPORT, write_rows
+from SRDSLib.workflows.saving import write_rows
 from SRDSLib.workflows.search import AlignedCase, Findings, Searchables, align_inputs
-from SRDSLib.workflows.study import StudyInput, left_out_notes, open_study
+from SRDSLib.workflows.study import StudyInput, open_study, study_notes
 
 CLASSES_TABLE = "classes.csv"
 _NO_TRUST = 1.5  # the novelty from which a shape says nothing about its group
@@ -180,7 +180,7 @@ def cross_classify(
             rows[-1] |= {f"p_{name}": p for name, p in zip(names, row.tolist(), strict=True)}
     lone = Counter(str(row["true"]) for row in rows if "group" not in row)
     notes = [f"The group {name!r} has too few subjects for any to be held out." for name in lone]
-    notes += left_out_notes(study, {asked: cells})
+    notes += study_notes(study, {asked: cells})
     rows.sort(key=lambda row: row["case"])
     return Classification(
         variable.name, names, tuple(rows), confusion, accuracy, tuple(notes), study.left_out
@@ -191,7 +191,7 @@ def write_classification(
     found: Classification,
     folder: Path,
     *,
-    report: Callable[[Classification], str] | None = None,
+    extra: Callable[[Path], None] | None = None,
     inputs: Iterable[Path] = (),
 ) -> None:
     """Replace the folder's earlier run with classes.csv, confusion.csv and summary.txt."""
@@ -202,5 +202,5 @@ def write_classification(
         rows = [dict(zip(columns, [group, *row], strict=True)) for group, row in counts]
         write_table(staging / "confusion.csv", columns, rows)
         (staging / "summary.txt").write_text("\n".join([*found.summary(), ""]), "utf-8")
-        if report:
-            (staging / REPORT).write_text(report(found), encoding="utf-8")
+        if extra:
+            extra(staging)

@@ -9,7 +9,7 @@ import numpy as np
 
 from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.question import DEFAULT_PERMUTATIONS, MEASURES, Names, Question, listed
-from SRDSLib.core.settings import SettingKeywords
+from SRDSLib.core.settings import ReadingKeywords
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.io.files import numbered_apart
@@ -31,8 +31,8 @@ from SRDSLib.statistics.linear_model import Design, differs, vertex_tests, whole
 from SRDSLib.statistics.measures import Measurements
 from SRDSLib.statistics.study import Study
 from SRDSLib.workflows.covariates import Covariates, chosen_columns, is_volume
-from SRDSLib.workflows.saving import REPORT, new_path, write_rows
-from SRDSLib.workflows.study import StudyInput, left_out_notes, open_study
+from SRDSLib.workflows.saving import new_path, write_rows
+from SRDSLib.workflows.study import StudyInput, open_study, study_notes
 from SRDSLib.workflows.wording import describe_map, describe_shifts, opening, p_words, verdict
 
 TESTS_TABLE = "tests.csv"
@@ -123,7 +123,7 @@ def compare(
     permutations: int = DEFAULT_PERMUTATIONS,
     covariates: Covariates | None = None,
     runner: Runner | None = None,
-    **options: Unpack[SettingKeywords],
+    **options: Unpack[ReadingKeywords],
 ) -> Comparison:
     """Test whether shape depends on a column, as a whole and at each vertex.
 
@@ -180,7 +180,7 @@ def answer(study: Study, question: Question, runner: Runner) -> Comparison:
             *_method_notes(study, tested, len(known), measure, permutations),
             *(variable.reading() for variable in variables if not is_volume(variable.name)),
             *notes,
-            *left_out_notes(study, asked),
+            *study_notes(study, asked),
         ),
         study.left_out,
     )
@@ -190,7 +190,7 @@ def write_comparison(
     comparison: Comparison,
     folder: Path,
     *,
-    report: Callable[[Comparison], str] | None = None,
+    extra: Callable[[Path], None] | None = None,
     inputs: Iterable[Path] = (),
 ) -> None:
     """Replace the folder's earlier run with tests.csv, summary.txt, maps/ and means/."""
@@ -209,8 +209,8 @@ def write_comparison(
         rows = comparison.table()
         write_rows(staging / TESTS_TABLE, list(rows[0]), rows)
         (staging / "summary.txt").write_text("\n".join([*comparison.summary(), ""]), "utf-8")
-        if report:
-            (staging / REPORT).write_text(report(comparison), encoding="utf-8")
+        if extra:
+            extra(staging)
 
 
 class _Tester:

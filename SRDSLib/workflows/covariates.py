@@ -8,19 +8,18 @@ from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.question import Names, listed
 from SRDSLib.io.tables import column_key, read_covariates, tidy_column
 from SRDSLib.statistics.design import VOLUME, column_name, find_column
-from SRDSLib.workflows.cases import Source
+from SRDSLib.workflows.cases import Source, columns_of
 
 Covariates = str | Path | Mapping[str, Mapping[str, Any]]
 _OWN_COLUMNS = ("subject", "phase", "group", "side")
 
 
-def cells_of(source: Source) -> dict[str, Any]:
-    """A case's row of its cohort table, without its name and files."""
-    own = {title: cell for title in _OWN_COLUMNS if (cell := getattr(source, title))}
-    return own | dict(source.covariates)
+def source_columns(sources: Sequence[Source]) -> dict[str, tuple[str, ...]]:
+    """Each column's cells, in the order of the cases."""
+    return _tidy([columns_of(source) for source in sources])
 
 
-def tidy_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, tuple[str, ...]]:
+def _tidy(rows: Sequence[Mapping[str, Any]]) -> dict[str, tuple[str, ...]]:
     """Columns of text from rows, which in Python may also hold numbers, None or NaN."""
     titles = dict.fromkeys(title for row in rows for title in row)
     text = {t: ["" if row.get(t) is None else str(row[t]) for row in rows] for t in titles}
@@ -43,7 +42,7 @@ def joined_columns(
         )
     titles = {title: column_key(title) for row in rows.values() for title in row}
     titles = {title: key if key in _OWN_COLUMNS else title for title, key in titles.items()}
-    added = tidy_columns([{titles[t]: c for t, c in rows.get(name, {}).items()} for name in names])
+    added = _tidy([{titles[t]: c for t, c in rows.get(name, {}).items()} for name in names])
     replaced = {title.casefold() for title in added}
     return {t: cells for t, cells in columns.items() if t.casefold() not in replaced} | added
 
@@ -66,7 +65,7 @@ def chosen_columns(
 
 def adjusting_columns(sources: Sequence[Source], adjust: Names) -> dict[str, tuple[str, ...]]:
     """What a model of these cases is adjusted for. `volume` has no cells unless they give it."""
-    columns = tidy_columns([cells_of(source) for source in sources])
+    columns = source_columns(sources)
     if VOLUME not in map(column_key, columns):
         columns[VOLUME] = ("",) * len(sources)
     return chosen_columns(columns, adjust)
@@ -74,5 +73,5 @@ def adjusting_columns(sources: Sequence[Source], adjust: Names) -> dict[str, tup
 
 def column_groups(sources: Sequence[Source], column: str) -> dict[str, str]:
     """Each case's group by its name, from one of its columns; "" if it has none."""
-    (cells,) = chosen_columns(tidy_columns([cells_of(s) for s in sources]), [column]).values()
+    (cells,) = chosen_columns(source_columns(sources), [column]).values()
     return {source.name: cell for source, cell in zip(sources, cells, strict=True)}

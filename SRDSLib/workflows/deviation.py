@@ -15,20 +15,27 @@ from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.design import LEVEL
 from SRDSLib.statistics.measures import MeanShape
 from SRDSLib.statistics.normative import FEWEST_NORMALS, Normative, ZMap
-from SRDSLib.workflows.cases import CohortCase, Inputs, Source, find_sources, require_some
+from SRDSLib.workflows.cases import (
+    CohortCase,
+    Inputs,
+    Landmarks,
+    Source,
+    gather_sources,
+    require_some,
+)
+from SRDSLib.workflows.checks import with_error_warnings
 from SRDSLib.workflows.cohort import Cohort
-from SRDSLib.workflows.covariates import Covariates, cells_of, joined_columns, tidy_columns
+from SRDSLib.workflows.covariates import Covariates, joined_columns, source_columns
 from SRDSLib.workflows.evaluate import settings_for
 from SRDSLib.workflows.measure import fitted_result
 from SRDSLib.workflows.pipeline import correspond_to_model
 from SRDSLib.workflows.results import CaseResult, Results, failed
-from SRDSLib.workflows.study import UNDECIDED
 from SRDSLib.workflows.wording import p_words, place_words
 
 DEVIATION, Z = "Deviation", "Z"
-_MODES = 5
+_MODES = _SHOWN = 5
 _FIRST_COLUMNS = ("case", "status", "p", "peak_z", "peak_mm", "finding", "note")
-_TRAINED_ON = "It is one of the model's own normals (so it looks more normal than it is)."
+_TRAINED_ON = "It is one of the model's own normals, so it looks more normal than it is."
 _FAR_OUTSIDE = "It is far outside the normals' range ({}). Its expected shape is an extrapolation."
 
 
@@ -49,6 +56,10 @@ class Deviations(Results):
         """Failed cases, then the others by falling Z."""
         return sorted(self.cases, key=lambda c: -abs(float(c.figures.get("peak_z", np.inf))))
 
+    def __repr__(self) -> str:
+        lines = self.summary()
+        return "\n".join(lines[:_SHOWN] + ["..."] * (len(lines) > _SHOWN))
+
     def summary(self) -> list[str]:
         """How many cases are flagged, and then a sentence for each, the most unusual first."""
         judged = [case for case in self.worst_first() if "p" in case.figures]
@@ -63,6 +74,7 @@ def deviation(
     inputs: Inputs,
     *,
     covariates: Covariates | None = None,
+    landmarks: Landmarks = None,
     runner: Runner | None = None,
     **options: Unpack[ReadingKeywords],
 ) -> Deviations:
@@ -72,7 +84,7 @@ def deviation(
         model: A model that was trained on normal cases, or its file.
         inputs: Whatever `fit` takes. They need the columns that the model was adjusted for.
         covariates: Those columns by case name: a table, or {case: {column: value}}.
-        runner, options: As for `evaluate`.
+        landmarks, runner, options: As for `evaluate`.
 
     Returns:
         Each case's surfaces where it lay, with `Deviation` (mm outward) and `Z`. Its figure `p`
@@ -80,9 +92,10 @@ def deviation(
     """
     model, runner = as_model(model), runner or Runner()
     settings = settings_for(model, options)
-    sources = find_sources(inputs, settings)
+    sources, skipped = gather_sources(inputs, settings, landmarks)
     _covariate_rows(_normative(model), sources, covariates)  # refuses before any case is fitted
-    return judge_cohort(model, correspond_to_model(model, sources, settings, runner), covariates)
+    cohort = correspond_to_model(model, sources, settings, runner).noting(skipped)
+    return judge_cohort(model, cohort, covariates)
 
 
 def judge_cohort(model: Model, cohort: Cohort, covariates: Covariates | None = None) -> Deviations:
@@ -91,24 +104,24 @@ def judge_cohort(model: Model, cohort: Cohort, covariates: Covariates | None = N
     rows, failures = _covariate_rows(normative, cohort.sources, covariates)
     mean = MeanShape(normative.mean, model.samplings)
     settings, judged = replace(cohort.settings, tolerance=None), {}
+    cohort = cohort.decided
     for case in cohort.cases:
-        if getattr(case.fit, "undecided", False):
-            failures[case.name] = f"{case.name}: {UNDECIDED}"
-        elif case.name in rows:
+        if case.name in rows:
             fitted = fitted_result(cohort.template, settings, case)
             judged[case.name] = _judged(model, mean, case, fitted, rows[case.name])
     failures |= cohort.failures
     require_some(list(judged), failures)
-    return Deviations(
+    results = Deviations(
         "deviation",
         settings,
         cohort.layer_names,
         tuple(judged.get(s.name) or failed(s.name, failures[s.name]) for s in cohort.sources),
         cohort.template.method,
         model=model,
-        notes=(describe_normals(normative),),
+        notes=(describe_normals(normative), *cohort.notes),
         limit=normative.shape.limit,
     )
+    return with_error_warnings(results)
 
 
 def describe_normals(normative: Normative) -> str:
@@ -136,7 +149,7 @@ def _covariate_rows(
 ) -> tuple[dict[str, Array], dict[str, str]]:
     """Each case's covariates by its name, and the cause for each that lacks some."""
     names = [source.name for source in sources]
-    columns = joined_columns(names, tidy_columns([cells_of(s) for s in sources]), covariates)
+    columns = joined_columns(names, source_columns(sources), covariates)
     rows, failures = {}, {}
     for index, name in enumerate(names):
         try:

@@ -19,10 +19,10 @@ from SRDSLib.model.coders import Code, decode_shape
 from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.workflows.cases import Input, find_sources
+from SRDSLib.workflows.checks import UNDECIDED, warning
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.evaluate import fit_to_model, settings_for
 from SRDSLib.workflows.saving import write_rows
-from SRDSLib.workflows.study import UNDECIDED
 
 Row = TypeVar("Row")
 Searchable = Input | Mapping[str, Code] | Mapping[str, Input]  # a path may also be a codes file
@@ -89,15 +89,15 @@ class AlignedCases:
             self.add(
                 case.name, AlignedCase(shape, pose.scale, case.source.subject, case.source.phase)
             )
-            self.undecided += [case.name] * getattr(case.fit, "undecided", False)
+            self.undecided += [case.name] * case.undecided
         self.failures |= cohort.failures
         return self
 
     def warnings(self, model: Model) -> list[tuple[str, str]]:
-        return [(name, UNDECIDED) for name in self.undecided] + [
-            (name, warning)
+        return [(name, warning(UNDECIDED)) for name in self.undecided] + [
+            (name, text)
             for name, case in self.cases.items()
-            for warning in model.novelty.judge(case.shape, case.scale).warnings
+            for text in model.novelty.judge(case.shape, case.scale).warnings
         ]
 
 

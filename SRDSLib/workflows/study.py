@@ -12,32 +12,26 @@ from SRDSLib.io.study_file import STUDY_FILE, load_study
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.design import column_name
 from SRDSLib.statistics.study import Study
-from SRDSLib.workflows.cases import Inputs, find_sources
+from SRDSLib.workflows.cases import Inputs, gather_sources
+from SRDSLib.workflows.checks import UNDECIDED, some_of, warning
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.covariates import (
     Covariates,
-    cells_of,
     chosen_columns,
     is_volume,
     joined_columns,
-    tidy_columns,
+    source_columns,
 )
 from SRDSLib.workflows.pipeline import Pipeline
 from SRDSLib.workflows.results import Results
 
 StudyInput = Study | Results | Inputs
 
-UNDECIDED = "Nothing decides its pose (its vertices may not match). Give it a landmark."
-_NAMED = 5
-
 
 def study_of(cohort: Cohort) -> Study:
     """The cases that can be compared, in an order that does not depend on the one given."""
-    undecided = {case.name: UNDECIDED for case in cohort.cases if getattr(case.fit, "undecided", 0)}
-    cases = sorted(
-        (case for case in cohort.cases if case.name not in undecided),
-        key=lambda case: (case.digest, case.name),
-    )
+    undecided = {c.name: f"{c.name}: " + warning(UNDECIDED) for c in cohort.cases if c.undecided}
+    cases = sorted((c for c in cohort.cases if not c.undecided), key=lambda c: (c.digest, c.name))
     shape = (len(cases), *cohort.cases[0].fit.coefficients.shape)
     return Study(
         settings=cohort.settings,
@@ -47,8 +41,9 @@ def study_of(cohort: Cohort) -> Study:
         digests=tuple(case.digest for case in cases),
         coefficients=np.reshape([case.fit.coefficients for case in cases], shape),
         mirrored=np.array([case.fit.mirrored for case in cases], bool),
-        columns=tidy_columns([cells_of(case.source) for case in cases]),
+        columns=source_columns([case.source for case in cases]),
         left_out=cohort.failures | undecided,
+        notes=(*cohort.notes, *(f"{c.name}: " + text for c in cases for text in c.warnings)),
     )
 
 
@@ -70,11 +65,11 @@ def open_study(
         raise SRDSError("These results hold no study. Give those of `fit`.")
     else:
         settings = Settings.of(options)
-        sources = find_sources(given, settings)
-        own = tidy_columns([cells_of(source) for source in sources])
-        had = joined_columns([source.name for source in sources], own, covariates)
+        sources, skipped = gather_sources(given, settings)
+        had = joined_columns([s.name for s in sources], source_columns(sources), covariates)
         chosen_columns(had, [name for name in columns if not is_volume(name)])
-        study = study_of(Pipeline(runner).correspond(sources, settings))
+        cohort = Pipeline(runner).correspond(sources, settings, one_organ=covariates is None)
+        study = study_of(cohort.noting(skipped))
     return with_covariates(study, covariates)
 
 
@@ -98,8 +93,8 @@ def _stored_study(given: object) -> Study | None:
     return study if isinstance(study, Study) else None
 
 
-def left_out_notes(study: Study, lacking: Mapping[str, Sequence[str]]) -> list[str]:
-    """Count the cases that a question cannot use, and the copies."""
+def study_notes(study: Study, lacking: Mapping[str, Sequence[str]]) -> list[str]:
+    """Count the cases that a question cannot use, and repeat what was said of the cohort."""
     causes = {
         f"with no {column_name(title)}": [
             n for n, c in zip(study.names, cells, strict=True) if not c
@@ -108,11 +103,8 @@ def left_out_notes(study: Study, lacking: Mapping[str, Sequence[str]]) -> list[s
     }
     causes["that could not be fitted or posed"] = list(study.left_out)
     notes = [
-        f"Left out {len(names)} case{'s' * (len(names) > 1)} {cause}: "
-        f"{', '.join(sorted(names)[:_NAMED])}{', ...' * (len(names) > _NAMED)}."
+        f"Left out {len(names)} case{'s' * (len(names) > 1)} {cause}: {some_of(sorted(names))}."
         for cause, names in causes.items()
         if names
     ]
-    if copies := len(study.digests) - len(set(study.digests)):
-        notes.append(f"Cases that are copies of others ({copies}) count as the same subject.")
-    return notes
+    return [*notes, *study.notes]

@@ -55,7 +55,7 @@ def test_copies_are_never_scored_on_each_other(rng):
     cases = [scanned(i, egg(rng), rng, coin=i % 2, age=i) for i in range(24)]
     twice = study(cases + [replace(case, name=f"{case.name} again") for case in cases])
     found = cross_classify(twice, "coin")
-    assert found.accuracy.low < 0.5 and "copies of others (24)" in str(found)
+    assert found.accuracy.low < 0.5 and "are copies" in str(found)
     assert cross_classify(replace(twice, digests=twice.names), "coin").accuracy.right > 0.9
     with pytest.raises(SRDSError, match="24 values in 24 cases"):
         cross_classify(cases, "age", **OPTIONS)

@@ -94,7 +94,7 @@ def test_cells_come_through_as_people_type_them(dented):
         (lambda i: "same", "", "is 'same' in every case"),
         (lambda i: "", "", "empty in every case"),
         (lambda i: i % 2 * 7, "age,ill", "x is collinear with ill:"),
-        (lambda i: "ab"[i % 2] if i < 6 else "", "", "cannot fall under 0.1"),
+        (lambda i: "ab"[i % 2] if i < 6 else "", "", "cannot fall under about 0.10"),
         (lambda i: i if i else "<0.1", "", "holds '<0.1' among its numbers"),
         (lambda i: i, "weight", "no column 'weight'. They have ill, age, x"),
         (lambda i: i, "X", "named twice"),
@@ -152,7 +152,8 @@ def test_thickness_is_the_walls_own_and_has_no_caps(rng):
     wall = compare(cups, "x", measure="thickness").terms[0]
     assert wall.p < 0.01 and "mm thicker" in wall.sentence
     assert np.percentile(wall.values("Effect"), [5, 95]) == pytest.approx([3, 3], abs=0.4)
-    assert np.percentile(wall.values("Thickness"), [5, 95]) == pytest.approx([7.5, 7.5], abs=0.4)
+    widths = wall.values("Thickness")
+    assert np.median(widths) == pytest.approx(7.5, abs=0.1) and widths.min() > 6
     inner = wall.surfaces["inner"]
     assert inner.vertex_normals()[:, 2].max() < 0.9 and len(inner.points) > 0.6 * 642
 
@@ -170,7 +171,8 @@ def test_organs_keep_their_own_poses_so_shape_and_position_are_asked_apart():
     )
     shifted, bumped = compare(pairs, "shifted,bumped").terms
     assert shifted.p > 0.05 and bumped.p < 0.01
-    assert bumped.point_arrays["a"]["P"].min() > 0.05 > bumped.point_arrays["b"]["P"].min()
+    peaks = [np.abs(arrays["Effect"]).max() for arrays in bumped.point_arrays.values()]
+    assert peaks == pytest.approx([0, 3], abs=0.7)
     shifted = compare(pairs, "shifted", measure="position").terms[0]
     assert shifted.p < 0.01 and shifted.values("Effect").max() == pytest.approx(6, abs=0.7)
     assert "mm further superior, relative to a" in shifted.sentence

@@ -12,7 +12,7 @@ from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.study import CompareTool, DeviationTool
 from SRDSLib.workflows.train import train
 
-_SPOT = CENTRE + [0.0, -13.0, 0.0]  # on a blob's front
+_SPOT = CENTRE - np.array([0, 13, 0])  # on a blob's front
 
 
 def _bulged(seed: int, height: float, scale: float = 1.0) -> Surface:

@@ -27,9 +27,9 @@ from SRDSLib.ui.widgets import (
     say,
     tip,
 )
+from SRDSLib.workflows.cases import columns_of
 from SRDSLib.workflows.classify import Classification
 from SRDSLib.workflows.compare import Comparison
-from SRDSLib.workflows.covariates import cells_of
 from SRDSLib.workflows.deviation import Deviations
 from SRDSLib.workflows.wording import p_words
 
@@ -65,7 +65,7 @@ class _OneClickTool(Tool):
 def _cells(entry: SceneCase) -> dict[str, str]:
     """The case's columns, with the group and side that the panel shows."""
     shown = {"group": entry.group, "side": entry.side}
-    return (cells_of(entry.file) if entry.file else {}) | {k: v for k, v in shown.items() if v}
+    return (columns_of(entry.file) if entry.file else {}) | {k: v for k, v in shown.items() if v}
 
 
 class DeviationTool(_OneClickTool):
