@@ -16,14 +16,10 @@ if (_CLONE / "SRDSLib").is_dir() and str(_CLONE) not in sys.path:
     sys.path.insert(0, str(_CLONE))
 
 _HELP = """
-<p>Describes the surface of an organ with a few numbers, learned from your own segmentations, and
-shows in millimetres where that description is wrong.</p>
-<ol>
-<li>Load segmentations of one organ, or press <b>Load example</b>.</li>
-<li>Tick the organ's segments, and press <b>Apply</b>.</li>
-<li>Click a row of the table to see that case at its worst point.</li>
-<li>Move <b>Within ... mm</b> to trade accuracy against the number of numbers.</li>
-</ol>
+<p>Learns the shape of an organ from your own segmentations, and answers four questions: how few
+numbers describe it, where a tumour is after it has moved, whether it is abnormal, and whether
+groups differ. Each answer is a map in millimetres.</p>
+<p>Choose a question, and press <b>Load example</b> to try it.</p>
 <p>This is research software, not a medical device.</p>
 """
 _CITATION = """
@@ -84,6 +80,9 @@ class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
 
     def test_other_inputs(self) -> None:
         self._play("main_path.other_inputs")
+
+    def test_from_disk(self) -> None:
+        self._play("main_path.from_disk")
 
     def test_saving(self) -> None:
         self._play("scenes.saving")

@@ -1,82 +1,119 @@
 """Made-up cases in a scene: the examples, and small shapes of a known form for the tests."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import slicer
-from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from SRDSLib.core.case import Mask
 from SRDSLib.core.surface import Array, Surface, swap_ras_lps
 from SRDSLib.geometry.icosphere import icosphere
+from SRDSLib.scene.cases.case import TEST
 from SRDSLib.scene.cases.reading import LABEL_MAP
 from SRDSLib.scene.cases.selection import CaseInput, Selection
 from SRDSLib.scene.display.playback import add_frame, play
-from SRDSLib.scene.display.views import look_at, show_input
+from SRDSLib.scene.display.views import show_labels
 from SRDSLib.scene.jobs import tasks
-from SRDSLib.scene.jobs.scheduler import Job, call
-from SRDSLib.scene.nodes import file_under, ras_polydata, vtk_matrix
+from SRDSLib.scene.jobs.example_organs import kidney_with_tumour, people
+from SRDSLib.scene.jobs.scheduler import Call, Job, call
+from SRDSLib.scene.nodes import add_volume, file_under, filled_image, ras_polydata, vtk_matrix
 from SRDSLib.scene.session import Session
-from SRDSLib.simulation.organs import kidney
+from SRDSLib.scene.storage.state import INPUT_ALONE
 
 EXAMPLE_CASES = 20
-_FOLDER = "SRDS example"
+_FOLDER, _MAKING = "SRDS example", "Making the example"
+_ORGAN, _TUMOUR = "Kidney", "Tumour"
+_GROUP_SIZE, _NORMAL_CASES = 10, 24
+_BULGE, _SCAR = 8.0, -4.0  # mm
 
 
 def load_example(session: Session, count: int = EXAMPLE_CASES) -> None:
     """Add deformed kidneys with their made-up scans, and make them the cases."""
+    session.start(_MAKING, _cohort(session, call(tasks.example, count), {}))
+
+
+def load_patients(session: Session) -> None:
+    """Normal kidneys, and two patients of whom one has a bulge."""
+    patients = {"patient with a bulge": _BULGE, "patient without": 0.0}
+    normal = {f"normal {number + 1}": 0.0 for number in range(_NORMAL_CASES)}
+    marks = {name: {"role": TEST} for name in patients}
+    session.start(_MAKING, _cohort(session, call(people, normal | patients), marks))
+
+
+def load_groups(session: Session) -> None:
+    """Two groups of kidneys, of which one has a scar."""
+    marks = {
+        f"{group} {number + 1}": {"group": group}
+        for group in ("control", "scarred")
+        for number in range(_GROUP_SIZE)
+    }
+    lesions = {name: _SCAR * (mark["group"] == "scarred") for name, mark in marks.items()}
+    session.start(_MAKING, _cohort(session, call(people, lesions), marks))
+
+
+def load_tumour(session: Session, done: Callable[[Any, Any, str], None]) -> None:
+    """One kidney as the case. `done` gets points on it, its segmentation and its tumour's name."""
 
     def job() -> Job:
-        scene, inputs = session.scene, []
-        for name, (grey, mask) in (yield call(tasks.example, count)).items():
-            scan = add_volume(scene, f"{name} scan", grey, mask.voxel_to_world)
-            scan.GetDisplayNode().SetAutoWindowLevel(False)
-            scan.GetDisplayNode().SetWindowLevelMinMax(50, 750)
-            node = add_segmentation(scene, name, {"Kidney": mask})
-            node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
-            file_under(scan, _FOLDER)
-            file_under(node, _FOLDER)
-            inputs.append(CaseInput(node.GetID(), batch=_FOLDER))
-        session.select(Selection(tuple(inputs)))
-        show_input(scene, session.case_list.entries, session.case_list.entries[0])
-        look_at(scene, [kidney()])
+        grey, organ, tumour, seen = yield call(kidney_with_tumour)
+        node = _add_case(session.scene, "before", grey, {_ORGAN: organ, _TUMOUR: tumour})
+        points = session.scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Seen afterwards")
+        points.CreateDefaultDisplayNodes()
+        points.GetDisplayNode().SetPointLabelsVisibility(False)
+        points.GetDisplayNode().SetGlyphScale(1.5)
+        for point in swap_ras_lps(seen):
+            points.AddControlPoint(*point)
+        file_under(points, _FOLDER)
+        _begin(session, Selection((CaseInput(node.GetID(), batch=_FOLDER),), ticked=(_ORGAN,)))
+        done(points, node, _TUMOUR)
 
-    session.start("Making the example", job())
+    session.start(_MAKING, job())
 
 
-def add_volume(
-    scene: Any,
-    name: str,
-    voxels: Array,
-    voxel_to_world: Array,
-    class_name: str = "vtkMRMLScalarVolumeNode",
-) -> Any:
-    node = scene.AddNewNodeByClass(class_name, name)
-    node.SetAndObserveImageData(_filled(vtkImageData(), voxels))
-    node.SetIJKToRASMatrix(vtk_matrix(swap_ras_lps(voxel_to_world)))
-    node.CreateDefaultDisplayNodes()
+def _cohort(session: Session, making: Call, marks: dict[str, dict[str, str]]) -> Job:
+    inputs, named = [], {}
+    for name, (grey, mask) in (yield making).items():
+        node = _add_case(session.scene, name, grey, {_ORGAN: mask})
+        inputs.append(CaseInput(node.GetID(), batch=_FOLDER))
+        named[node.GetName()] = marks.get(name, {})
+    _begin(session, Selection(tuple(inputs), marks=named))
+
+
+def _add_case(scene: Any, name: str, grey: Array, segments: dict[str, Mask]) -> Any:
+    scan = add_volume(scene, f"{name} scan", grey, segments[_ORGAN].voxel_to_world)
+    scan.GetDisplayNode().SetAutoWindowLevel(False)
+    scan.GetDisplayNode().SetWindowLevelMinMax(50, 750)
+    node = add_segmentation(scene, name, segments)
+    node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
+    file_under(scan, _FOLDER)
+    file_under(node, _FOLDER)
     return node
+
+
+def _begin(session: Session, selection: Selection) -> None:
+    """The example takes the place of the cases, with all that was set for them."""
+    show_labels(session.scene, session.case_list.entries, None)
+    session.forget_results()
+    session.use_model(None, None)
+    session.restore_defaults()
+    session.select(selection)
+    session.look(case=session.case_list.entries[0].name, cohort=False, surface=INPUT_ALONE)
 
 
 def add_segmentation(scene: Any, name: str, segments: dict[str, Mask]) -> Any:
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
     for segment_name, mask in segments.items():
-        image = _filled(slicer.vtkOrientedImageData(), mask.voxels.astype(np.uint8))
+        image = filled_image(slicer.vtkOrientedImageData(), mask.voxels.astype(np.uint8))
         image.SetImageToWorldMatrix(vtk_matrix(swap_ras_lps(mask.voxel_to_world)))
         segment = slicer.vtkSegment()
         segment.SetName(segment_name)
-        segment.SetColor(0.5, 0.68, 0.5)
+        segment.SetColor(*((0.9, 0.75, 0.2) if segment_name == _TUMOUR else (0.5, 0.68, 0.5)))
         segment.AddRepresentation(LABEL_MAP, image)
         node.GetSegmentation().AddSegment(segment)
     return node
-
-
-def _filled(image: Any, voxels: Array) -> Any:
-    image.SetDimensions(*voxels.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
-    return image
 
 
 CENTRE = np.array([30.0, -50.0, 70.0])  # LPS; far from the origin, so that a wrong sign shows

@@ -7,33 +7,37 @@ import numpy as np
 
 from SRDSLib.core.errors import Message, Option, worded
 from SRDSLib.core.settings import PARAMETERS
+from SRDSLib.model.model import Model
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS
 from SRDSLib.workflows.results import CaseResult, Outcome
 from SRDSLib.workflows.summary import describe_dictionary, describe_statuses
 
 
 def describe_outcome(outcome: Outcome) -> str:
+    """A case has a largest error, the typical case is the median, and only one is the worst."""
     results, judged = outcome.results, outcome.judged
-    worst, mean, numbers = (
+    largest, mean, numbers = (
         np.median(judged.values(column)) for column in ("hausdorff_mm", "mean_mm", "nonzeros")
     )
-    errors = f"{mean:.2f} mm from its segmentation on average and {worst:.2f} mm at worst"
+    errors = f"a mean error of {mean:.2f} mm and a largest error of {largest:.2f} mm"
     if results.model is None:
-        fit = f"With one case there is no dictionary. Its harmonic surface is {errors}."
+        fit = f"With one case there is no dictionary. Its harmonic surface has {errors}."
         hint = "A tolerance is only checked, unless the degree is Automatic."
         checked = outcome.asked.tolerance is not None and outcome.asked.degree != "auto"
         return joined([fit, *[hint] * checked, *results.notes])
     untested = judged.cases[0].name in outcome.training
+    worst = max((case for case in results.cases if case.surfaces), key=lambda case: case.hausdorff)
     lines = [
         describe_statuses(results),
-        f"A typical {'training' if untested else 'test'} case takes {_numbers(numbers)}, and is "
+        f"A typical {'training' if untested else 'test'} case takes {_numbers(numbers)}, with "
         f"{errors}.",
+        f"The worst is {worst.name}, at {largest_error(worst, outcome.asked.tolerance)} mm.",
         *["New shapes will do worse: mark some cases as Test to see by how much."] * untested,
     ]
     return joined([*lines, *results.notes])
 
 
-def worst_error(case: CaseResult, tolerance: float | None) -> str:
+def largest_error(case: CaseResult, tolerance: float | None) -> str:
     """Errors are measured at the vertices, and a tolerance is checked between them too."""
     if tolerance and case.status == "out-of-tolerance" and case.hausdorff <= tolerance:
         return f"over {tolerance:.2f}"
@@ -43,13 +47,43 @@ def worst_error(case: CaseResult, tolerance: float | None) -> str:
 def describe_case(case: CaseResult, tolerance: float | None) -> str:
     if not case.surfaces:
         return joined(case.warnings)
-    figures = case.figures
+    figures, size = case.figures, _numbers(float(case.figures["nonzeros"]))
+    if added := figures.get("added_nonzeros"):
+        size += f" (the paper's {figures['subspace_nonzeros']:.0f}, and {added:.0f} more)"
+    volume = f" ({float(figures['volume_mm3']) / 1000:.1f} mL)" if "volume_mm3" in figures else ""
     errors = (
-        f"{case.name}: {_numbers(float(figures['nonzeros']))}; error {figures['mean_mm']:.2f} mm "
-        f"on average, {worst_error(case, tolerance)} mm at worst; "
-        f"EOF {figures['eof_percent']:.2f}%."
+        f"{case.name}{volume}: {size}; mean error {figures['mean_mm']:.2f} mm, largest "
+        f"{largest_error(case, tolerance)} mm."
     )
-    return joined([errors, *case.warnings, *case.notes])
+    return joined([errors, *case.warnings])
+
+
+def describe_model(model: Model, file: str) -> str:
+    """Its file if it was loaded, its organ and side, and its number of cases."""
+    settings = model.settings
+    parts = settings.labels or tuple(dict.fromkeys(p for _, own in settings.layers for p in own))
+    organ = " + ".join(f"label {part}" if part.isdigit() else part for part in parts)
+    side = "both sides" if model.template.mirror else f"{model.template.side or 'one'} side"
+    which = f"The model {file} is in use" if file else "The model is of your cases"
+    return f"{which}: {organ or 'an unnamed organ'}, {side}, trained on {model.case_count} cases."
+
+
+def remedy(messages: Iterable[str], case: CaseResult | None) -> Option | None:
+    """The first cure that these offer and that one click can give."""
+    parts = (part for text in messages for part in Message(text).parts)
+    for option in (part for part in parts if isinstance(part, Option)):
+        plain = option.name in PARAMETERS and PARAMETERS[option.name].kind is not tuple
+        if option.name == "landmarks" or (plain and option.value is not None):
+            return option
+        if option.name == "tolerance" and case and case.status == "ok":
+            return Option("tolerance", max(round(case.hausdorff / 2, 1), 0.1))
+    return None
+
+
+def sections_named(message: str) -> set[str]:
+    """Those of the sections that hold a control that the message names."""
+    options = (part for part in Message(message).parts if isinstance(part, Option))
+    return {_CONTROLS[option.name][1] for option in options if option.name in _CONTROLS}
 
 
 def _numbers(count: float) -> str:
@@ -82,26 +116,31 @@ _FIGURES = (
 )
 
 
-_ADVANCED, _CASES = " under Advanced", " under Cases"
+UNDER_ADVANCED, UNDER_CASES = " under Advanced", " under Cases"
 _CONTROLS = (
-    {name: (parameter.title, _ADVANCED) for name, parameter in PARAMETERS.items()}
+    {name: (parameter.title, UNDER_ADVANCED) for name, parameter in PARAMETERS.items()}
     | {name: (parameter.title, "") for name, parameter in SIMULATION_PARAMETERS.items()}
     | {
-        "labels": ("Organ", _CASES),
-        "layers": ("Organ: Ticked parts are its walls", _CASES),
-        "landmarks": ("Landmarks", _CASES),
+        "labels": ("Organ", UNDER_CASES),
+        "layers": ("Organ: Ticked parts are its walls", UNDER_CASES),
+        "landmarks": ("Landmarks", UNDER_CASES),
         "hollow": ("Hollow organ", ""),
         "tolerance": ("Within", ""),
-        "sphere": ("Sphere map", _ADVANCED),
+        "sphere": ("Sphere map", UNDER_ADVANCED),
         "count": ("How many", ""),
         "noise": ("Scatter", ""),
+        "test": ("Test", ""),
+        "adjust": ("Adjust for", ""),
+        "measure": ("Measure", ""),
+        "groups": ("Columns...", ""),
+        "covariates": ("Columns...", ""),
     }
 )
 
 
 def in_panel_words(message: str) -> str:
     """Name the control, and where it is, for each setting that a message names."""
-    return worded(message, _control)
+    return worded(message, control_title)
 
 
 def joined(sentences: Iterable[str]) -> str:
@@ -109,7 +148,7 @@ def joined(sentences: Iterable[str]) -> str:
     return Message(*[part for text in sentences if text for part in (" ", text)][1:])
 
 
-def _control(option: Option) -> str:
+def control_title(option: Option) -> str:
     title, place = _CONTROLS.get(option.name, (option.name.replace("_", " "), ""))
     valued = isinstance(option.value, str | int | float) and not isinstance(option.value, bool)
     return f'"{title}: {option.value}"{place}' if valued else f'"{title}"{place}'

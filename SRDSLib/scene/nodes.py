@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from SRDSLib.core.errors import SRDSError
@@ -122,3 +124,23 @@ def read_mesh(mesh: Any) -> Surface:
     if surface is None or not len(surface.faces):
         raise SRDSError("it has no surface. Give a model with triangles, or a segmentation.")
     return Surface(swap_ras_lps(surface.points), surface.faces)
+
+
+def add_volume(
+    scene: Any,
+    name: str,
+    voxels: Array,
+    voxel_to_world: Array,
+    class_name: str = "vtkMRMLScalarVolumeNode",
+) -> Any:
+    node = scene.AddNewNodeByClass(class_name, name)
+    node.SetAndObserveImageData(filled_image(vtkImageData(), voxels))
+    node.SetIJKToRASMatrix(vtk_matrix(swap_ras_lps(voxel_to_world)))
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def filled_image(image: Any, voxels: Array) -> Any:
+    image.SetDimensions(*voxels.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
+    return image

@@ -13,16 +13,20 @@ from SRDSLib.scene.cases.case_list import CaseList, list_cases
 from SRDSLib.scene.cases.reading import ShapeNode
 from SRDSLib.scene.cases.selection import Selection, grey_images
 from SRDSLib.scene.display import playback
-from SRDSLib.scene.display.maps import hide
+from SRDSLib.scene.display.maps import ON_STAGE, hide
 from SRDSLib.scene.display.presenter import Presenter
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.live import LiveTuning
 from SRDSLib.scene.jobs.scheduler import Call, Job, Scheduler, call
-from SRDSLib.scene.nodes import OUTPUT, outputs
+from SRDSLib.scene.nodes import OUTPUT, outputs, remove
 from SRDSLib.scene.storage.state import (
+    DESCRIBE,
+    ERROR_MAP,
+    LEFT_TO_TOOL,
     LOADED_MODEL,
     MODEL,
     RESULTS,
+    TEMPLATE_COLOURS,
     SceneState,
     ViewChoice,
     restore_archives,
@@ -59,15 +63,18 @@ class Session:
         self._stored = stored_text(self.scene)
         self.message, self._cases_changed = "", False
         self.live, self.copies = LiveTuning(self.jobs, self._keep), CaseCopies()
-        self.presenter, self.state, self.case_list = Presenter(self.scene), SceneState(), CaseList()
+        self.presenter, self.state, self.case_list = (
+            Presenter(self.scene, self.copies),
+            SceneState(),
+            CaseList(),
+        )
         try:
             self.state = restore_choices(self.scene)
             restore_archives(self.scene, self.state)
         except SRDSError as error:
             self.message = error.message
         self.check()
-        if outcome := self.state.outcome:
-            self.presenter.resume(outcome, self.shown, self.state.view)
+        self.presenter.resume(self.state.outcome, self.shown, self.view)
 
     @property
     def model(self) -> Model | None:
@@ -113,7 +120,11 @@ class Session:
         kept = self.state
         training = kept.loaded_model is None
         self.case_list = list_cases(
-            self.scene, kept.selection, training=training, spheres=kept.spheres
+            self.scene,
+            kept.selection,
+            training=training,
+            spheres=kept.spheres,
+            split=self.view.question == DESCRIBE,
         )
         self._read_options()
         if kept.outcome:
@@ -128,8 +139,8 @@ class Session:
         self.jobs.poll()
         for helper in self.helpers:
             helper.draw()
+        self.presenter.draw(self.case_list, self.state, self.shown, bool(self.stale))
         if outcome := self.state.outcome:
-            self.presenter.draw(self.case_list, self.state, self.shown, bool(self.stale))
             frames = playback.frames_with(
                 self.case_list.entries, self.case_list.entry(self.view.case)
             )
@@ -150,6 +161,8 @@ class Session:
         """Change settings. The results follow at once where no new fits are needed."""
         self.state.options, self.message = self.state.options | options, ""
         self._read_options()
+        if tolerance := options.get("tolerance"):
+            self.state.view = replace(self.view, limit=tolerance)
         self.live.wake()
         self._reconsider()
         self._store()
@@ -168,8 +181,13 @@ class Session:
         self._store()
 
     def show(self, name: str, *, error_map: bool = True) -> None:
-        """Show a case over its scan, with the slices at its worst point."""
-        self.set_view(case=name, cohort=False, error_map=error_map)
+        """Show a case over its scan, and turn to its largest error unless a tool will draw it."""
+        surface = TEMPLATE_COLOURS if self.view.surface == TEMPLATE_COLOURS else ERROR_MAP
+        self.look(case=name, cohort=False, surface=surface if error_map else LEFT_TO_TOOL)
+
+    def look(self, **changes: Any) -> None:
+        """Change what is shown, and point the views at it."""
+        self.set_view(**changes)
         self.presenter.aim()
         self._reconsider()
 
@@ -180,11 +198,37 @@ class Session:
             job = apply_job(self.scene, self.state, self.case_list, self.settings, self.copies)
             self.start("Reading", self._applying(job, self.case_list))
 
-    def use_model(self, model: Model | None, text: str | None) -> None:
+    def applied(self) -> Job:
+        """For a tool's job to begin with: Apply, unless the present fits serve."""
+        self.check(fully=True)
+        if self.obstacle or not self.settings:
+            raise SRDSError(self.obstacle)
+        outcome = self.state.outcome
+        current = outcome and not self.stale and outcome.asked == self.settings
+        if not (current and self.live.follows(self.settings)):
+            job = apply_job(self.scene, self.state, self.case_list, self.settings, self.copies)
+            yield from self._applying(job, self.case_list)
+
+    def use_model(self, model: Model | None, text: str | None, file: str = "") -> None:
         """Take a model and its packed text in place of training, or with None train again."""
-        self.state.loaded_model = model
+        self.state.loaded_model, self.state.model_file = model, file
+        self._store()
         self.live.begin(None)
         store_archive(self.scene, LOADED_MODEL, text)
+        self.check()
+
+    def forget_results(self) -> None:
+        self.state.outcome, self.state.applied = None, {}
+        self.live.begin(None)
+        for name in (MODEL, RESULTS):
+            store_archive(self.scene, name, None)
+        for node in outputs(self.scene, ON_STAGE):
+            remove(node)
+
+    def ask(self, question: str) -> None:
+        """Take one of the panel's four paths."""
+        self.set_view(question=question)
+        self.message = ""
         self.check()
 
     def _applying(self, job: Any, case_list: CaseList) -> Job:
@@ -193,7 +237,7 @@ class Session:
         self.state.selection = pinned(self.state.selection, case_list, bool(outcome.training))
         self._keep(packed)
         self.live.begin(outcome.asked)
-        self.set_view(limit=outcome.colour_limit)
+        self.set_view(limit=outcome.asked.tolerance or outcome.colour_limit)
         self.show(next(case for case in outcome.judged.worst_first() if case.surfaces).name)
         self._cases_changed = False
         self.check()
@@ -216,7 +260,9 @@ class Session:
         self._stored = stored_text(self.scene)
 
     def _keep(self, packed: tasks.PackedOutcome) -> None:
-        self.state.outcome = packed.outcome
+        before, self.state.outcome = self.state.outcome, packed.outcome
+        if before and before.asked.tolerance and not packed.outcome.asked.tolerance:
+            self.set_view(limit=packed.outcome.colour_limit)
         store_archive(self.scene, MODEL, packed.model)
         store_archive(self.scene, RESULTS, packed.results)
 
@@ -235,10 +281,12 @@ class Session:
             return self._refitting(settings)
         following = self.live.follows(self.settings)
         if outcome and self.settings and following:
-            job = self.live.tune(outcome, view.case, self.settings)
+            first = outcome.case(view.case) or outcome.results.cases[0]
+            job = self.live.tune(outcome, first.name, self.settings)
         job = job or next(filter(None, (helper.next_job() for helper in self.helpers)), None)
-        if outcome and not job:
-            job = self.presenter.fetch_original(self.case_list, outcome, view, self.copies)
+        shown_under = outcome.asked if outcome and not self.stale else self.settings
+        if shown_under and not job:
+            job = self.presenter.next_job(self.case_list, self.state, shown_under)
         if outcome and not job and following and not self.catching_up:
             job = self.live.plot(outcome, view.case)
         return job
@@ -282,11 +330,14 @@ def options_of(settings: Settings) -> dict[str, Any]:
     return {k: v for k, v in settings.as_dict().items() if k not in ("labels", "layers")}
 
 
-def coding_choice(options: dict[str, Any]) -> dict[str, Any]:
-    """All the coding settings, which go together, if any differs from its default."""
-    usual = {k: v for k, v in Settings().as_dict().items() if PARAMETERS[k].stage == "code"}
-    chosen = {name: options.get(name, default) for name, default in usual.items()}
-    return {} if chosen == usual else chosen
+def own_choices(state: SceneState) -> dict[str, Any]:
+    """What the user set that another model must not undo: how to read the cases, and to code."""
+    model = state.loaded_model
+    usual = options_of(model.settings if model else Settings())
+    changed = {k: v for k, v in state.options.items() if v != usual.get(k)}
+    kept = {k: v for k, v in changed.items() if k in ("piece", "threshold", "mesh_space")}
+    coding = {k: changed.get(k, v) for k, v in usual.items() if PARAMETERS[k].stage == "code"}
+    return kept | (coding if coding.keys() & changed else {})
 
 
 def pinned(selection: Selection, case_list: CaseList, trained: bool) -> Selection:

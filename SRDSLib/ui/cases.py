@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import qt
 import slicer
 
-from SRDSLib.scene.cases.case import SKIP, TEST, TRAIN
-from SRDSLib.scene.cases.case_list import disk_input
+from SRDSLib.scene.cases.case import LANDMARKS_OF, SKIP, TEST, TRAIN
+from SRDSLib.scene.cases.case_list import (
+    disk_input,
+    lists_named_after,
+    point_lists,
+    skipped_on_disk,
+    split_folders,
+    use_landmarks,
+)
 from SRDSLib.scene.cases.reading import colour_of, kind_of
 from SRDSLib.scene.cases.selection import (
     CASES,
@@ -19,20 +27,24 @@ from SRDSLib.scene.cases.selection import (
     grey_images,
     offers,
 )
-from SRDSLib.scene.example import load_example
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
+from SRDSLib.scene.storage.state import ABNORMAL, INPUT_ALONE
 from SRDSLib.ui.widgets import (
+    WARNING,
     Changes,
+    add_action,
     cell,
     choose_files,
     choose_folder,
-    confirm,
     fill,
     on_click,
     reveal,
+    say,
     selected_rows,
+    start_placing,
+    tint,
 )
 
 _COMPOSITE = "vtkMRMLSliceCompositeNode"
@@ -46,12 +58,13 @@ class AddingSection:
         self.menu.connect("aboutToShow()", self._fill_menu)
         ui.addButton.setMenu(self.menu)
         on_click(ui.removeButton, session.select, Selection(inputs=()))
-        on_click(ui.exampleButton, self._example)
+        tint(ui.skippedLabel, WARNING)
         on_click(ui.segmentButton, self._segment)
 
     def refresh(self) -> None:
         ui, case_list = self._ui, self._session.case_list
         ui.removeButton.enabled = bool(case_list.inputs)
+        say(ui.skippedLabel, skipped_on_disk(tuple(i.path for i in case_list.inputs if i.path)))
         reveal(ui.segmentButton, self._image_to_draw_on() is not None)
 
     def _fill_menu(self) -> None:
@@ -59,15 +72,12 @@ class AddingSection:
         self._singles.clear()
         for offer in offers(self._session.scene):
             menu = self._singles if offer.kind == "node" else self.menu
-            self._action(menu, offer.title, self._add, offer.inputs)
+            add_action(menu, offer.title, self._add, offer.inputs)
         if not self._singles.isEmpty():
             self.menu.addMenu(self._singles)
         self.menu.addSeparator()
-        self._action(self.menu, "Folder on disk...", self._add_paths, True)
-        self._action(self.menu, "Files or a cohort table...", self._add_paths, False)
-
-    def _action(self, menu: Any, title: str, action: Any, argument: Any) -> None:
-        menu.addAction(title.replace("&", "&&")).connect("triggered()", lambda: action(argument))
+        add_action(self.menu, "Folder on disk...", self._add_paths, True)
+        add_action(self.menu, "Files or a cohort table...", self._add_paths, False)
 
     def _add(self, inputs: Sequence[CaseInput]) -> None:
         """The first choice replaces what SRDS had listed by itself, unless it is from disk."""
@@ -79,7 +89,7 @@ class AddingSection:
 
     def _add_paths(self, folder: bool) -> None:
         chosen = [choose_folder("Folder of cases")] if folder else choose_files("Cases")
-        paths = [str(path) for path in chosen if path]
+        paths = [str(each) for path in chosen if path for each in split_folders(path)]
 
         def job() -> Job:
             labels = yield call(tasks.survey, paths)
@@ -87,11 +97,6 @@ class AddingSection:
 
         if paths:
             self._session.start("Looking at the files", job())
-
-    def _example(self) -> None:
-        question = "The example's cases will take the place of those in the list. Go on?"
-        if not self._session.case_list.entries or confirm(question):
-            load_example(self._session)
 
     def _image_to_draw_on(self) -> Any:
         """The scan in view, unless it is segmented or the cases are not drawn ones."""
@@ -194,7 +199,9 @@ class OrganSection:
         self._session.select(replace(self._session.state.selection, **changes))
 
 
-ROLE_TITLES = {TRAIN: "Train", TEST: "Test", SKIP: "Left out"}
+_ROLES = {TRAIN: "Train", TEST: "Test", SKIP: "Left out"}
+_NORMATIVE_ROLES = _ROLES | {TRAIN: "Normal", TEST: "Patient"}
+_MOST_LISTS = 15
 _DETAILS = ("subject", "group", "side")
 _SIDES = {"l": "left", "left": "left", "r": "right", "right": "right", "": ""}
 
@@ -207,18 +214,31 @@ class CasesSection:
         on_click(ui.skipButton, self._mark, "role", SKIP)
         ui.casesTable.connect("cellChanged(int,int)", self._edited)
         ui.casesTable.connect("cellDoubleClicked(int,int)", self._toggle)
+        ui.casesTable.connect("cellClicked(int,int)", self._show)
+        self.landmarks_menu = qt.QMenu(ui.landmarksButton)
+        self.landmarks_menu.connect("aboutToShow()", self._fill_menu)
+        ui.landmarksButton.setMenu(self.landmarks_menu)
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
         entries, details = session.case_list.entries, ui.detailsBox.checked
         ui.trainButton.enabled = session.state.loaded_model is None
-        rows = [(e.name, ROLE_TITLES[e.role], e.subject, e.group, e.side) for e in entries]
-        if not self._changes(rows, details, unlisted := session.case_list.unlisted):
+        normative = session.view.question == ABNORMAL
+        words = _NORMATIVE_ROLES if normative else _ROLES
+        rows = [(e.name, words[e.role], e.subject, e.group, e.side) for e in entries]
+        marked = sum(bool(e.landmarks or (e.file and e.file.landmarks)) for e in entries)
+        unlisted = session.case_list.unlisted
+        if not self._changes(rows, details, unlisted, marked, session.view.question):
             return
+        ui.trainButton.text, ui.testButton.text = words[TRAIN], words[TEST]
+        ui.landmarksButton.text = f"Landmarks (on {marked})" if marked else "Landmarks"
         ui.listBox.visible = bool(rows)
         roles = [entry.role for entry in entries]
-        counts = [f"{roles.count(role)} to {role}" for role in (TRAIN, TEST) if role in roles]
-        summary = "one, to be fitted" if len(session.case_list.used) == 1 else ", ".join(counts)
+        names = ("normal", "to examine") if normative else ("to train", "to test")
+        counts = zip(map(roles.count, (TRAIN, TEST)), names, strict=True)
+        summary = ", ".join(f"{count} {name}" for count, name in counts if count)
+        if len(session.case_list.used) == 1 and not normative:
+            summary = "one"
         summary += f" ({unlisted} more can be added)" * bool(unlisted)
         ui.casesSection.text = f"1. Cases: {summary}" if summary else "1. Cases"
         cells = [
@@ -236,6 +256,31 @@ class CasesSection:
             marks[entries[row].name] = marks.get(entries[row].name, {}) | {what: value}
         session.select(replace(session.state.selection, marks=marks))
 
+    def _show(self, row: int, column: int) -> None:
+        if column == 0:
+            name = self._session.case_list.entries[row].name
+            self._session.look(case=name, cohort=False, surface=INPUT_ALONE)
+
+    def _fill_menu(self) -> None:
+        menu, session = self.landmarks_menu, self._session
+        scene, entries = session.scene, session.case_list.entries
+        shown = session.case_list.entry(session.view.case) or entries[0]
+        menu.clear()
+        add_action(menu, f"Place on {shown.name}", partial(place_landmarks, session), shown.name)
+        if named := lists_named_after(scene, entries):
+            add_action(menu, f"Use the lists named after cases ({len(named)})", self._use, named)
+        for node in point_lists(scene)[:_MOST_LISTS]:
+            if not node.GetAttribute(LANDMARKS_OF) and node not in named.values():
+                title = f"Use {node.GetName()} for {shown.name}"
+                add_action(menu, title, self._use, {shown.name: node})
+        if marked := {entry.name: None for entry in entries if entry.landmarks}:
+            add_action(menu, "Use none", self._use, marked)
+
+    def _use(self, lists: dict[str, Any]) -> None:
+        for name, node in lists.items():
+            use_landmarks(self._session.scene, name, node)
+        self._session.check()
+
     def _toggle(self, row: int, column: int) -> None:
         if column < 2:
             tested = self._session.case_list.entries[row].role == TEST
@@ -250,3 +295,18 @@ class CasesSection:
         else:
             value = _SIDES[text.lower()] if what == "side" else text
             self._mark(what, value, rows if row in rows else [row])
+
+
+def place_landmarks(session: Session, name: str) -> None:
+    """Show a case, and take clicks. Points are numbered, so each case gets them in one order."""
+    if (entry := session.case_list.entry(name)) is None:
+        return
+    node = entry.landmarks
+    if node is None:
+        node = session.scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", f"{name} landmarks")
+        node.CreateDefaultDisplayNodes()
+        node.SetControlPointLabelFormat("%d")
+        use_landmarks(session.scene, name, node)
+        session.check()
+    session.look(case=name, cohort=False, surface=INPUT_ALONE)
+    start_placing(node)

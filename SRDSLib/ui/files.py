@@ -12,6 +12,7 @@ import qt
 import slicer
 
 from SRDSLib.core.settings import EXPORTS
+from SRDSLib.scene.messages import describe_model, joined
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.storage import files
 from SRDSLib.ui.widgets import (
@@ -64,16 +65,18 @@ class FilesSection:
         if self._changes(model, outcome):
             say(ui.savedLabel, "")
             ui.modelLabel.text = "There is no model yet. Press Apply to train one, or load one."
+            file = (session.state.model_file or "from this scene") if loaded else ""
             if model:
-                size = f"{model.case_count} cases at degree {model.degree}"
-                use = "A loaded model is in use, trained" if loaded else "The model was trained"
-                ui.modelLabel.text = f"{use} on {size}."
+                ui.modelLabel.text = describe_model(model, file)
+            say(ui.loadedLabel, ui.modelLabel.text if loaded else "")
 
     def _save_model(self) -> None:
         if not (self._session.state.loaded_model or self._wanted_although_stale()):
             return
         if path := file_to_save("SRDS model", "srds"):
-            files.save_model(self._session, path, partial(self._saved, path))
+            model = self._session.model
+            assert model
+            files.save_model(self._session, path, partial(self._saved, path, model.disclosure))
 
     def _load_model(self) -> None:
         if path := file_to_open("SRDS model", "srds"):
@@ -103,7 +106,7 @@ class FilesSection:
         """Slicer's own installer runs to its end, so that Cancel cannot leave half a package."""
         if not (missing := files.missing_for_report()):
             return True
-        if not confirm(_INSTALL.format(" and ".join(missing))):
+        if not confirm(_INSTALL.format(", ".join(missing))):
             return False
         try:
             if find_spec("slicer.packaging"):
@@ -117,8 +120,8 @@ class FilesSection:
             self._session.message = _NOT_INSTALLED
         return not files.missing_for_report()
 
-    def _saved(self, path: Path) -> None:
-        say(self._ui.savedLabel, f"Saved {path}")
+    def _saved(self, path: Path, remark: str = "") -> None:
+        say(self._ui.savedLabel, joined([f"Saved {path}.", remark]))
         if path.name == REPORT and not slicer.app.testingEnabled():
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 

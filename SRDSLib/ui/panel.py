@@ -1,30 +1,50 @@
 """The whole panel: its sections, and the timer that drives the session and keeps them current."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import qt
 import slicer
 
+from SRDSLib.scene.example import load_example, load_groups, load_patients, load_tumour
 from SRDSLib.scene.jobs.scheduler import describe_step
 from SRDSLib.scene.logic import SRDSLogic
-from SRDSLib.scene.messages import in_panel_words
+from SRDSLib.scene.messages import UNDER_ADVANCED, UNDER_CASES, in_panel_words, sections_named
 from SRDSLib.scene.session import SceneWatcher, Session
+from SRDSLib.scene.storage.state import ABNORMAL, DESCRIBE, GROUPS, MOVED
 from SRDSLib.ui.cases import AddingSection, CasesSection, OrganSection
 from SRDSLib.ui.files import FilesSection
 from SRDSLib.ui.parameters import ParametersSection
-from SRDSLib.ui.results import ResultsSection
+from SRDSLib.ui.results import RemedyButton, ResultsSection
 from SRDSLib.ui.tools.recovery import RecoveryTool
-from SRDSLib.ui.tools.research import MinimalTool, ModesTool, SweepTool, ValidationTool
+from SRDSLib.ui.tools.research import (
+    MinimalTool,
+    ModesTool,
+    SweepTool,
+    ValidationTool,
+)
 from SRDSLib.ui.tools.search import GroupsTool, SimilarTool
 from SRDSLib.ui.tools.simulation import SimulationTool
 from SRDSLib.ui.tools.tool import Tool
-from SRDSLib.ui.widgets import FAILURE, NOTICE, WARNING, Changes, on_click, say, tint
+from SRDSLib.ui.widgets import (
+    FAILURE,
+    NOTICE,
+    WARNING,
+    Changes,
+    confirm,
+    on_click,
+    reveal,
+    say,
+    tint,
+)
 
 _WORKING, _RESTING = 4, 50  # milliseconds between ticks
 _ALERT = 0.5  # seconds after work in which more is likely, as under a drag
 _BETWEEN_CHECKS = 0.5  # seconds, or twenty times as long as a check takes
 _BETWEEN_REFRESHES = 0.04
+_WIDTH = 25  # heights of a line
 
 
 class Section(Protocol):
@@ -36,22 +56,26 @@ class ModulePanel:
     def __init__(self, designer_file: str) -> None:
         self.widget = slicer.util.loadUI(designer_file)
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
+        # Slicer would widen its whole panel to whatever width a wrapped text prefers.
+        self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        self.widget.minimumWidth = _WIDTH * self.widget.fontMetrics().height()
         self._timer = qt.QTimer()
         self.logic = SRDSLogic(slicer.mrmlScene)
         self.session = session = self.logic.session
         self._watcher = SceneWatcher(session)
         self.adding, self.results = AddingSection(ui, session), ResultsSection(ui, session)
         self.parameters = ParametersSection(ui, session, lambda: self._timer.start(0))
-        self.tools = Toolbox(ui.toolsSection, session)
+        self.questions = QuestionsSection(ui, session)
+        self.cases = CasesSection(ui, session)
         self._sections: list[Section] = [
             self.adding,
             OrganSection(ui, session),
-            CasesSection(ui, session),
+            self.cases,
             self.parameters,
             RunningSection(ui, session),
             self.results,
             FilesSection(ui, session),
-            self.tools,
+            self.questions,
         ]
         self._next_check = self._next_refresh = self._worked = 0.0
         self._had_results = False
@@ -112,6 +136,7 @@ class RunningSection:
         tint(ui.staleLabel, WARNING)
         tint(ui.messageLabel, FAILURE)
         say(ui.messageLabel, "")
+        self._remedy, self._new_words = RemedyButton(ui.messageRemedyButton, session), Changes()
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
@@ -126,13 +151,21 @@ class RunningSection:
                 len(session.state.outcome.results.cases),
             )
         # Progress takes Apply's place, so that nothing moves under a slider that is being dragged.
-        ui.applyButton.visible, ui.progressBox.visible = step is None, step is not None
+        wanted = session.view.question == DESCRIBE or bool(session.stale)  # the tools apply too
+        ui.applyButton.visible, ui.progressBox.visible = wanted and not step, step is not None
         if self._new_step(step) and step:
             _, done, total = step
             ui.progressBar.maximum, ui.progressBar.value = max(total, 1), done
             ui.progressBar.format = describe_step(step)
-        say(ui.obstacleLabel, "" if busy else session.obstacle)
+        say(ui.obstacleLabel, session.obstacle if wanted and not busy else "")
         say(ui.staleLabel, "" if busy else session.stale)
+        self._remedy.offer([session.message])
+        if self._new_words(words := session.message + session.obstacle):
+            sections = sections_named(words)
+            if UNDER_ADVANCED in sections:
+                ui.parametersSection.collapsed = ui.advancedBox.collapsed = False
+            if UNDER_CASES in sections:
+                ui.casesSection.collapsed = False
         if in_panel_words(session.message) != ui.messageLabel.text:
             say(ui.messageLabel, session.message)
             qt.QTimer.singleShot(0, self._scroll_to_message)  # once it has been laid out
@@ -146,24 +179,98 @@ class RunningSection:
             area.ensureWidgetVisible(label)
 
 
-_TOOLS = (
+@dataclass(frozen=True)
+class Question:
+    """What a user may want to know, the `path` to the answer, and the `tools` that give it."""
+
+    title: str
+    path: str
+    tools: tuple[type[Tool], ...] = ()
+
+
+_QUESTIONS = {
+    DESCRIBE: Question(
+        "How few numbers describe this organ?",
+        "Add segmentations of one organ, and press Apply. A map shows where the numbers are wrong.",
+    ),
+    MOVED: Question(
+        "The organ has moved. Where is the tumour?",
+        "Add the organ as it was. Give points on it as it is now, and choose what to carry along.",
+        (RecoveryTool,),
+    ),
+    ABNORMAL: Question(
+        "Is this organ abnormal, and where?",
+        "Add normal cases and your patients, and mark which are the patients.",
+        (),
+    ),
+    GROUPS: Question(
+        "Do these groups differ, and where?",
+        "Add the cases, and give each its group, here or in a cohort table.",
+        (GroupsTool,),
+    ),
+}
+_MORE_TOOLS = (
     SimulationTool,
-    RecoveryTool,
     ModesTool,
     SimilarTool,
-    GroupsTool,
     SweepTool,
     ValidationTool,
     MinimalTool,
 )
 
 
-class Toolbox:
-    def __init__(self, section: Any, session: Session) -> None:
-        self.tools: dict[type[Tool], Tool] = {kind: kind(session) for kind in _TOOLS}
-        for tool in self.tools.values():
-            section.layout().addWidget(tool.box)
+class QuestionsSection:
+    """Arranges the panel for the chosen question, and holds all the `tools`."""
+
+    def __init__(self, ui: Any, session: Session) -> None:
+        self._ui, self._session, self._changes = ui, session, Changes()
+        self.buttons: dict[str, Any] = {}
+        self.tools: dict[type[Tool], Tool] = {}
+        for name, question in _QUESTIONS.items():
+            self.buttons[name] = button = qt.QRadioButton(question.title)
+            ui.questionsBox.layout().addWidget(button)
+            on_click(button, session.ask, name)
+            self._add(ui.answerSection, question.tools)
+        self._add(ui.toolsSection, _MORE_TOOLS)
+        tint(ui.pathLabel, NOTICE)
+        on_click(ui.exampleButton, self._example)
+
+    def question_of(self, kind: type[Tool]) -> str | None:
+        return next((name for name, asked in _QUESTIONS.items() if kind in asked.tools), None)
 
     def refresh(self) -> None:
+        ui, name = self._ui, self._session.view.question
+        if self._changes(name):
+            question, main = _QUESTIONS[name], name == DESCRIBE
+            self.buttons[name].checked, ui.pathLabel.text = True, question.path
+            ui.parametersSection.text = "2. Accuracy" if main else "Settings"
+            ui.resultsSection.text = "3. Results" if main else "How well each case is fitted"
+            ui.filesSection.text = "4. " * main + "Model and export"
+            ui.parametersSection.collapsed = ui.resultsSection.collapsed = not main
+            ui.answerSection.visible, ui.answerSection.collapsed = not main, False
+            ui.casesSection.collapsed = main and self._session.state.outcome is not None
+            ui.detailsBox.checked = name == GROUPS
+            for kind, tool in self.tools.items():
+                if kind not in _MORE_TOOLS:
+                    tool.box.visible = kind in question.tools
+                    tool.box.collapsed = kind not in question.tools[:1]
+        reveal(ui.pathLabel, self._session.state.outcome is None)
         for tool in self.tools.values():
             tool.refresh()
+
+    def _add(self, section: Any, kinds: Sequence[type[Tool]]) -> None:
+        for kind in kinds:
+            self.tools[kind] = kind(self._session)
+            section.layout().addWidget(self.tools[kind].box)
+
+    def _example(self) -> None:
+        session, recovery = self._session, self.tools[RecoveryTool]
+        consent = "The example will take the place of the cases, results and settings. Go on?"
+        if (session.case_list.entries or session.model) and not confirm(consent):
+            return
+        assert isinstance(recovery, RecoveryTool)
+        if session.view.question == MOVED:
+            load_tumour(session, recovery.use_example)
+        else:
+            loaders = {ABNORMAL: load_patients, GROUPS: load_groups}
+            loaders.get(session.view.question, load_example)(session)

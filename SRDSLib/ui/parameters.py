@@ -1,18 +1,16 @@
-"""The parameters: the two ways to size a code, a few more, and the rest under "Advanced"."""
+"""The parameters: the three ways to size a code, and the rest under "Advanced"."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import qt
-
 from SRDSLib.core.settings import PARAMETERS, Settings
 from SRDSLib.scene.session import Session
 from SRDSLib.ui.widgets import Control, node_box, on_click, quietly, reveal, tip
 
-_IN_VIEW = ("degree", "hollow")
-_ELSEWHERE = ("labels", "layers", "tolerance", "delta")
+_ELSEWHERE = ("labels", "layers", "adjust", "tolerance", "delta")
 _ONLY_FOR_FILES = ("threshold", "mesh_space")
+_PAPER = "best"
 _DEFAULTS = Settings().as_dict()
 
 
@@ -25,24 +23,20 @@ class ParametersSection:
             for name, parameter in PARAMETERS.items()
             if name not in _ELSEWHERE
         }
-        row = ui.plainBox.layout()
-        for name in reversed(_IN_VIEW):
-            row.insertWidget(0, self.controls[name].widget, 1)
-            if title := self.controls[name].title:
-                row.insertWidget(0, qt.QLabel(title))
-        advanced = [name for name in self.controls if name not in _IN_VIEW]
+        ui.plainBox.layout().insertWidget(0, self.controls["hollow"].widget, 1)
+        advanced = [name for name in self.controls if name != "hollow"]
         for name in sorted(advanced, key=lambda name: PARAMETERS[name].stage == "extract"):
             ui.advancedBox.layout().addRow(self.controls[name].title, self.controls[name].widget)
         self._spheres = SphereRows(ui.advancedBox.layout(), session)
 
-        for name, choose in (("tolerance", self._within), ("delta", self._trim)):
-            button, slider = getattr(ui, f"{name}Button"), getattr(ui, f"{name}Slider")
-            button.toolTip = slider.toolTip = tip(PARAMETERS[name].help)
-            on_click(button, choose)
-            slider.connect("valueChanged(double)", lambda _, choose=choose: choose())
-        ui.deltaButton.toolTip = ui.deltaSlider.toolTip = tip(
-            f"The paper's way. {PARAMETERS['delta'].help} It is a share {PARAMETERS['delta'].unit}."
-        )
+        ui.toleranceButton.toolTip = ui.toleranceSlider.toolTip = tip(PARAMETERS["tolerance"].help)
+        delta = PARAMETERS["delta"]
+        ui.deltaSlider.toolTip = tip(f"{delta.help} It is a share {delta.unit}.")
+        on_click(ui.automaticButton, self._code_with, None)
+        on_click(ui.paperButton, self._code_with, _PAPER)
+        on_click(ui.toleranceButton, self._within)
+        ui.toleranceSlider.connect("valueChanged(double)", lambda _: self._within())
+        ui.deltaSlider.connect("valueChanged(double)", lambda _: self._trim())
         on_click(ui.defaultsButton, session.restore_defaults)
 
     def refresh(self) -> None:
@@ -56,8 +50,10 @@ class ParametersSection:
         self._spheres.refresh()
 
         within = values["tolerance"] is not None
-        ranked = values["coder"] == "ranked" or (not values["coder"] and values["nonzeros"])
-        ui.toleranceButton.checked, ui.deltaButton.checked = within, not within and not ranked
+        free = not within and values["nonzeros"] is None
+        ui.toleranceButton.checked = within
+        ui.automaticButton.checked = free and values["coder"] in (None, Settings().chosen_coder)
+        ui.paperButton.checked = free and values["coder"] == _PAPER
         _slide(ui.deltaSlider, values["delta"])
         voxels = session.shown.voxel_size if session.shown else None
         if within:
@@ -76,10 +72,13 @@ class ParametersSection:
         self._session.set_options(coder=None)
         self._set("tolerance", round(self._ui.toleranceSlider.value, 6))
 
+    def _code_with(self, coder: str | None) -> None:
+        self._session.set_options(tolerance=None, nonzeros=None)
+        self._set("coder", coder)
+
     def _trim(self) -> None:
         coder = self._session.state.options.get("coder")
-        paper = None if coder == "ranked" else coder
-        self._session.set_options(tolerance=None, nonzeros=None, coder=paper)
+        self._code_with(None if coder == "ranked" else coder)
         self._set("delta", round(self._ui.deltaSlider.value, 6))
 
 

@@ -1,26 +1,34 @@
 """The results: a summary, the table with the worst case first, and what the views show."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import qt
 import slicer
 
+from SRDSLib.core.errors import Option
+from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.scene.messages import (
     describe_case,
     describe_outcome,
     in_panel_words,
     joined,
+    largest_error,
     paper_figures,
-    worst_error,
+    remedy,
 )
 from SRDSLib.scene.nodes import browser_of
 from SRDSLib.scene.session import Session
+from SRDSLib.scene.storage.state import ERROR_MAP, TEMPLATE_COLOURS
+from SRDSLib.ui.cases import place_landmarks
 from SRDSLib.ui.widgets import (
     NOTICE,
+    WARNING,
     Changes,
     Chart,
     cell,
     fill,
+    narrow,
     on_click,
     quietly,
     reveal,
@@ -30,7 +38,8 @@ from SRDSLib.ui.widgets import (
 from SRDSLib.workflows.results import CaseResult
 
 _ORIGINALS = ("hidden", "through", "beside")
-_CODERS = {"best": "By delta", "ranked": "Ranked"}
+_SURFACES = (ERROR_MAP, TEMPLATE_COLOURS)
+_CODERS = {"best": "The paper's code", "ranked": "Most useful first", "extended": "The default"}
 
 
 class ResultsSection:
@@ -45,14 +54,18 @@ class ResultsSection:
         ui.wallBox.connect("activated(int)", lambda i: session.set_view(wall=i - 1))
         ui.cohortButton.connect("clicked(bool)", lambda on: self._look(cohort=on))
         ui.limitBox.connect("valueChanged(double)", lambda top: session.set_view(limit=top))
+        ui.surfaceBox.connect("activated(int)", lambda i: self._look())
+        self._remedy = RemedyButton(ui.caseRemedyButton, session)
         on_click(ui.scanButton, self._claim_scan)
         tint(ui.scanLabel, NOTICE)
+        tint(ui.warningsLabel, WARNING)
 
     def refresh(self) -> None:
         ui, session = self._ui, self._session
         outcome, view, shown = session.state.outcome, session.view, session.shown
         reveal(ui.resultsBox, outcome is not None)
         if outcome is None:
+            self._new_outcome(None)
             ui.summaryLabel.text = "There are none yet."
             return
         if self._new_outcome(outcome):
@@ -60,10 +73,11 @@ class ResultsSection:
             self._names = [case.name for case in cases]
             trained = outcome.training if outcome.results.model else frozenset()
             rows = [_row(case, case.name in trained, outcome.asked.tolerance) for case in cases]
-            fill(ui.resultsTable, ["Case", "Use", "Worst mm", "Numbers"], rows, most=5)
+            fill(ui.resultsTable, ["Case", "Use", "Largest error, mm", "Numbers"], rows, most=5)
             ui.resultsTable.setColumnHidden(1, not trained)
             ui.resultsTable.resizeColumnToContents(1)
             ui.summaryLabel.text = in_panel_words(describe_outcome(outcome))
+            say(ui.warningsLabel, "")
             ui.figuresLabel.text = paper_figures(outcome)
             ui.wallBox.clear()
             ui.wallBox.addItems(["All walls", *(f"Only {n}" for n in outcome.results.layer_names)])
@@ -72,6 +86,9 @@ class ResultsSection:
         if shown and self._new_case(outcome, shown, view):
             asked = session.settings if session.catching_up else outcome.asked
             say(ui.caseLabel, describe_case(shown, asked.tolerance if asked else None))
+            say(ui.notesLabel, joined([f"{shown.name}:", *shown.notes]) if shown.notes else "")
+            ui.limitBox.enabled = view.surface != TEMPLATE_COLOURS
+            ui.surfaceBox.currentIndex = int(not ui.limitBox.enabled)
             with quietly(ui.resultsTable):
                 ui.resultsTable.setCurrentCell(self._names.index(shown.name), 0)
             ui.cohortButton.checked, ui.wallBox.currentIndex = view.cohort, view.wall + 1
@@ -79,9 +96,10 @@ class ResultsSection:
             ui.originalBox.enabled = not view.cohort
             with quietly(ui.limitBox):
                 ui.limitBox.value = view.limit
+        self._remedy.offer(shown.warnings if shown else (), shown)
         strangers = " or ".join(volume.GetName() for volume in session.presenter.strangers)
         hidden = f"No outline is drawn: {strangers} may not be the scan of {view.case}."
-        say(ui.scanLabel, hidden * bool(strangers))
+        say(ui.scanLabel, hidden if strangers else session.presenter.scan_problem)
         reveal(ui.scanButton, bool(strangers))
         entry = session.case_list.entry(view.case)
         sequence = entry and entry.sequence
@@ -91,13 +109,16 @@ class ResultsSection:
 
     def _plot(self) -> None:
         ui, session, shown = self._ui, self._session, self._session.shown
-        curves = {_CODERS[coder]: list(points) for coder, points in session.live.curves.items()}
+        curves = {coder: list(points) for coder, points in session.live.curves.items()}
         reveal(ui.plotBox, bool(shown and shown.code and session.live.follows(session.settings)))
         if shown and shown.code and self._new_plot(curves, shown):
-            now = {"Present setting": [(shown.code.nonzeros, shown.hausdorff)]}
-            longest = max([shown.code.nonzeros, *(n for n, _ in curves.get(_CODERS["best"], ()))])
-            near = {k: [p for p in v if p[0] <= max(2 * longest, 50)] for k, v in curves.items()}
-            self.chart.draw("Numbers (non-zeros)", "Worst error, mm", near, now)
+            now = (shown.code.nonzeros, shown.hausdorff)
+            near = {k: [p for p in v if p[0] <= max(2 * now[0], 50)] for k, v in curves.items()}
+            if near:  # the present code is one more measured point of its coder's curve
+                others = [p for p in near.get(shown.code.coder, ()) if p[0] != now[0]]
+                near[shown.code.coder] = [*others, now]
+            named = {_CODERS.get(coder, coder): points for coder, points in near.items()}
+            self.chart.draw("Numbers", "Largest error, mm", named, {"Present setting": [now]})
 
     def _show(self, row: int) -> None:
         if 0 <= row < len(self._names):
@@ -107,8 +128,37 @@ class ResultsSection:
         self._session.presenter.claim_strangers(self._session.case_list, self._session.state)
 
     def _look(self, **changes: Any) -> None:
-        self._session.set_view(**changes, error_map=True)
-        self._session.presenter.aim()
+        self._session.look(surface=_SURFACES[self._ui.surfaceBox.currentIndex], **changes)
+
+
+class RemedyButton:
+    """Carries out the cure that a message offers, and applies it."""
+
+    def __init__(self, button: Any, session: Session) -> None:
+        self._button, self._session = button, session
+        self._option: Option | None = None
+        narrow(button)
+        on_click(button, self._cure)
+
+    def offer(self, messages: Sequence[str], case: CaseResult | None = None) -> None:
+        self._option = option = remedy(messages, case)
+        reveal(self._button, option is not None)
+        self._button.enabled = not self._session.jobs.busy
+        if option and option.name == "landmarks":
+            self._button.text = "Place landmarks on this case"
+        elif option:
+            parameter = PARAMETERS[option.name]
+            value = "" if option.value is True else f" to {option.value} {parameter.unit}".rstrip()
+            self._button.text = f"Set {parameter.title}{value}, and apply"
+
+    def _cure(self) -> None:
+        option, session = self._option, self._session
+        if option and option.name == "landmarks":
+            place_landmarks(session, session.view.case or session.case_list.entries[0].name)
+        elif option:
+            session.set_options(**{option.name: option.value})
+            if not session.catching_up:
+                session.apply()
 
 
 def _row(case: CaseResult, trained: bool, tolerance: float | None) -> list[Any]:
@@ -119,5 +169,5 @@ def _row(case: CaseResult, trained: bool, tolerance: float | None) -> list[Any]:
         name.setIcon(slicer.app.style().standardIcon(icon))
     texts = ["failed", ""]
     if case.surfaces:
-        texts = [worst_error(case, tolerance), f"{case.figures['nonzeros']:.0f}"]
+        texts = [largest_error(case, tolerance), f"{case.figures['nonzeros']:.0f}"]
     return [name, cell("Train" if trained else "Test"), *(cell(t, number=True) for t in texts)]

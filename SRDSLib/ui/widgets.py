@@ -43,6 +43,18 @@ def on_click(button: Any, action: Callable[..., object], *arguments: Any) -> Non
     button.connect("clicked()", lambda: action(*arguments))
 
 
+def add_action(menu: Any, title: str, action: Callable[[Any], object], argument: Any) -> None:
+    menu.addAction(title.replace("&", "&&")).connect("triggered()", lambda: action(argument))
+
+
+def start_placing(node: Any) -> None:
+    """Each click in a view adds a point to this list, until a right click."""
+    logic = slicer.app.applicationLogic()
+    logic.GetSelectionNode().SetReferenceActivePlaceNodeClassName(node.GetClassName())
+    logic.GetSelectionNode().SetActivePlaceNodeID(node.GetID())
+    logic.GetInteractionNode().SwitchToPersistentPlaceMode()
+
+
 def reveal(widget: Any, wanted: bool) -> None:
     """Show or hide. A folded section hides again what is shown in it, and repaints the window."""
     if not (wanted and widget.property("revealed")):

@@ -5,11 +5,12 @@ import numpy as np
 from SRDSLib.core.case import Mask
 from SRDSLib.core.settings import Settings
 from SRDSLib.io.volumes import write_label_map
-from SRDSLib.scene.cases.case_list import disk_input, list_cases
+from SRDSLib.scene.cases.case import fingerprint
+from SRDSLib.scene.cases.case_list import disk_input, list_cases, lists_named_after, use_landmarks
 from SRDSLib.scene.cases.selection import CASES, WALLS, Selection, grey_images, offers
-from SRDSLib.scene.example import add_segmentation, add_sequence, add_volume, blob
+from SRDSLib.scene.example import add_segmentation, add_sequence, blob
 from SRDSLib.scene.jobs.tasks import labels_on_disk
-from SRDSLib.scene.nodes import file_under
+from SRDSLib.scene.nodes import add_volume, file_under, vtk_matrix
 
 LABELS = np.zeros((8, 8, 8), np.uint8)
 LABELS[2:6, 2:6, 1:4], LABELS[2:6, 2:6, 4:7] = 1, 2
@@ -113,3 +114,38 @@ def test_a_name_is_matched_as_the_command_matches_it(scene):
     masks = [e.source(Settings()).read(Settings()).layers["surface"] for e in case_list.entries]
     lowest = [np.argwhere(m.voxels)[:, 2].min() + m.voxel_to_world[0, 3] for m in masks]
     assert lowest == [4, 1]
+
+
+def test_the_other_segments_and_labels_go_with_a_case_under_its_transform(scene):
+    shift = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    shift.SetMatrixTransformToParent(vtk_matrix(np.eye(4) + 10 * np.eye(4, k=3)))
+    labels = add_volume(scene, "b", LABELS, np.eye(4), "vtkMRMLLabelMapVolumeNode")
+    for node in (segmentation(scene, "a", "Organ", "Next_Door"), labels):
+        node.SetAndObserveTransformNodeID(shift.GetID())
+    selection = Selection(offered(scene, "All"), ticked=("Organ", "1"))
+    found = [entry.source(Settings()).neighbours for entry in list_cases(scene, selection).entries]
+    assert [{name: at.tolist() for name, at in own.items()} for own in found] == [
+        {name: [-5, 3.5, 3.5]} for name in ("next door", "2")
+    ]
+
+
+def test_a_point_list_is_a_cases_landmarks_only_once_it_is_chosen(scene, tmp_path):
+    write_label_map(tmp_path / "on_disk.nii.gz", np.uint8(LABELS == 1), np.eye(4))
+    segmentation(scene, "drawn", "organ")
+    selection = Selection((disk_input(str(tmp_path), ("1",)), *offered(scene, "All")))
+    for name in ("drawn", "On disk"):
+        node = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+        node.AddControlPoint([1, 2, 3], "tip")
+
+    def sources():
+        return [entry.source(Settings()) for entry in list_cases(scene, selection).entries]
+
+    before = sources()
+    assert [source.read(Settings()).landmarks for source in before] == [{}, {}]
+    for name, found in lists_named_after(scene, list_cases(scene, selection).entries).items():
+        use_landmarks(scene, name, found)
+    for old, new in zip(before, sources(), strict=True):
+        assert new.read(Settings()).landmarks["tip"].tolist() == [-1, -2, 3]
+        assert fingerprint(new) != fingerprint(old)
+    node.AddControlPoint([4, 5, 6], "tip")
+    assert "a name of its own" in sources()[1].problem

@@ -7,7 +7,8 @@ from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.scene.cases.case_list import list_cases
 from SRDSLib.scene.cases.selection import Selection
 from SRDSLib.scene.display.views import own_volumes
-from SRDSLib.scene.example import DEGREE, add_segmentation, add_volume, blob
+from SRDSLib.scene.example import DEGREE, add_segmentation, blob
+from SRDSLib.scene.nodes import add_volume
 
 MASK = voxelise_at([blob(0)], 2.0)[0]
 

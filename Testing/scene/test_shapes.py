@@ -13,8 +13,8 @@ from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.scene.cases.reading import ShapeNode
-from SRDSLib.scene.example import add_model, add_segmentation, add_volume, blob, points_of
-from SRDSLib.scene.nodes import ras_polydata, vtk_matrix
+from SRDSLib.scene.example import add_model, add_segmentation, blob, points_of
+from SRDSLib.scene.nodes import add_volume, ras_polydata, vtk_matrix
 
 TRUTH = blob(0)
 MASK = voxelise_at([TRUTH], (0.8, 1.0, 1.2))[0]

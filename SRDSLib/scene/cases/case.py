@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,22 @@ import numpy as np
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.case_file import CaseFile
-from SRDSLib.scene.cases.reading import ShapeNode
+from SRDSLib.scene.cases.reading import ShapeNode, named_points, points_stamp
 from SRDSLib.workflows.cases import Source
 
 TRAIN, TEST, SKIP = "train", "test", "skip"
+LANDMARKS_OF = "SRDS.LandmarksOf"  # a point list's attribute, with the name of its case
+SCAN = "SRDS.Scan"  # a simulated sequence's reference to a volume, or attribute with a path
 
 
 @dataclass(frozen=True, eq=False)
 class SceneCase:
-    """A case: a `file`, or a shape for each layer. `origin` is the place of its input in the list.
+    """A case: a `file`, or a shape for each layer. `origins` are its inputs' places in the list.
 
-    The frame of a `sequence` also has its `frame` number.
+    The frame of a `sequence` also has its `frame` number. `landmarks` is a point list's node.
     """
 
     name: str
@@ -36,32 +40,44 @@ class SceneCase:
     role: str = ""
     sequence: Any = None
     frame: int = 0
+    landmarks: Any = None
+
+    @property
+    def scan_file(self) -> Path | None:
+        """The scan that a cohort table gave it, or the case that it was simulated from."""
+        inherited = self.sequence and self.sequence.GetAttribute(SCAN)
+        return self.file.scan if self.file else Path(inherited) if inherited else None
 
     def source(self, settings: Settings) -> Source:
         """A copy that the scene can no longer change. A case that cannot be read says why later."""
-        details = {"subject": self.subject, "group": self.group, "side": self.side}
-        if self.file:
-            return replace(self.file, name=self.name, **details)  # type: ignore[arg-type]
+        details: dict[str, Any] = {"subject": self.subject, "group": self.group, "side": self.side}
         try:
-            case = Case(self.name, self._layers(), self.subject, self.group, self.side)
-            if any(shape.is_warped for shape in self.shapes.values()):
-                case = self._warped(case, settings)
+            landmarks = named_points(self.landmarks) if self.landmarks else {}
+            if self.file:
+                return replace(self.file, name=self.name, placed_landmarks=landmarks, **details)
+            layers = {layer: shape.read() for layer, shape in self.shapes.items()}
+            taken = [label for shape in self.shapes.values() for label in shape.labels]
+            neighbours = next(iter(self.shapes.values())).neighbours(taken)
+        except SRDSError as error:
+            return CaseFile(self.name, (), problem=f"{self.name}: " + error.message)
+        case = Case(self.name, layers, landmarks=landmarks, neighbours=neighbours, **details)
+        if not any(shape.is_warped for shape in self.shapes.values()):
+            return case
+        try:
+            return self._warped(case, settings)
         except SRDSError as error:
             return CaseFile(self.name, (), problem=error.message)
-        return case
 
     def stamp(self) -> object:
         """Quick to take, and different whenever the `source` may be."""
-        details = (self.subject, self.group, self.side)
+        marks = self.landmarks
+        labels = marks and map(
+            marks.GetNthControlPointLabel, range(marks.GetNumberOfControlPoints())
+        )
+        details = (self.subject, self.group, self.side, marks and (*labels, *points_stamp([marks])))
         if self.file:
             return details, _file_states(self.file)
         return details, [(layer, shape.stamp()) for layer, shape in self.shapes.items()]
-
-    def _layers(self) -> dict[str, Any]:
-        try:
-            return {layer: shape.read() for layer, shape in self.shapes.items()}
-        except SRDSError as error:
-            raise SRDSError(f"{self.name}: ", error.message) from None
 
     def _warped(self, case: Case, settings: Settings) -> Case:
         organ, first = extract_organ(case, settings), next(iter(self.shapes.values()))
@@ -73,6 +89,9 @@ class SceneCase:
 def fingerprint(source: Source) -> str:
     """Names a case's content, and is the same after its scene has been saved and opened."""
     digest = hashlib.sha256(repr((source.subject, source.group, source.side)).encode())
+    marks = source.placed_landmarks if isinstance(source, CaseFile) else source.landmarks
+    for name, point in sorted(marks.items()):
+        digest.update(name.encode() + _rounded(point))
     if isinstance(source, CaseFile):
         digest.update(repr((source.frame, source.problem, _file_states(source))).encode())
         return digest.hexdigest()[:32]
@@ -81,13 +100,17 @@ def fingerprint(source: Source) -> str:
             exact, placed = np.packbits(layer.voxels), layer.voxel_to_world
         else:
             exact, placed = np.ascontiguousarray(layer.faces), layer.points.astype(np.float32)
-        # The offset keeps round numbers, which are common, away from the steps of the rounding.
-        digest.update(exact.tobytes() + np.floor(placed * 1000 + 0.318).astype(np.int64).tobytes())
+        digest.update(exact.tobytes() + _rounded(placed))
     return digest.hexdigest()[:32]
 
 
+def _rounded(values: Array) -> bytes:
+    # The offset keeps round numbers, which are common, away from the steps of the rounding.
+    return bytes(np.floor(values * 1000 + 0.318).astype(np.int64).tobytes())
+
+
 def _file_states(file: CaseFile) -> list[tuple[int, int]]:
-    states = [path.stat() for path in file.paths if path.exists()]
+    states = [path.stat() for path in (*file.paths, file.landmarks) if path and path.exists()]
     return [(state.st_size, state.st_mtime_ns) for state in states]
 
 

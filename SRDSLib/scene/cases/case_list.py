@@ -13,15 +13,18 @@ from SRDSLib.core.case import ONLY_LAYER
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.io.case_file import is_mesh
-from SRDSLib.io.discovery import CaseFile, find_cases
+from SRDSLib.io.discovery import CaseFile, find_cases, passed_over
 from SRDSLib.io.files import CASE_SUFFIXES, case_name, numbered_apart, reading, suffix_of
 from SRDSLib.io.labels import name_key
-from SRDSLib.scene.cases.case import SKIP, TEST, TRAIN, SceneCase
+from SRDSLib.scene.cases.case import LANDMARKS_OF, SKIP, TEST, TRAIN, SceneCase
 from SRDSLib.scene.cases.reading import ShapeNode, labels_of
 from SRDSLib.scene.cases.selection import CASES, ORGAN, WALLS, CaseInput, Selection, offers
 from SRDSLib.scene.cases.walls import WallPairing, naturally
 from SRDSLib.scene.jobs.tasks import SCANNED
-from SRDSLib.scene.nodes import browser_of, patient_of
+from SRDSLib.scene.nodes import OUTPUT, browser_of, patient_of
+
+_TRAIN = re.compile("(?<![a-z])train(ing)?(?![a-z])")
+_TEST = re.compile("(?<![a-z])test(s|ing)?(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +54,65 @@ class CaseList:
 def disk_input(path: str, labels: tuple[str, ...]) -> CaseInput:
     """A file, folder or cohort table, as it is now."""
     _files.cache_clear()
+    skipped_on_disk.cache_clear()
     return CaseInput(path=path, batch=Path(path).name, labels=labels)
 
 
+@lru_cache(maxsize=1)
+def skipped_on_disk(paths: tuple[str, ...]) -> str:
+    """Say where the folders hold patients who are not listed."""
+    with suppress(SRDSError):  # the list's problem
+        return " ".join(passed_over(paths, [file for path in paths for file in _files(path)]))
+    return ""
+
+
+def split_folders(folder: Path) -> list[Path]:
+    """A data set's folders for training and testing, if it has both; or else the folder itself."""
+    with suppress(OSError):
+        inside = sorted(path for path in folder.iterdir() if path.is_dir())
+        halves = [[p for p in inside if word.search(p.name.lower())] for word in (_TRAIN, _TEST)]
+        if all(len(half) == 1 for half in halves):
+            return [half[0] for half in halves]
+    return [folder]
+
+
+def point_lists(scene: Any) -> list[Any]:
+    """The user's, which could be landmarks."""
+    nodes = scene.GetNodesByClass("vtkMRMLMarkupsFiducialNode")
+    return [n for n in nodes if not n.GetHideFromEditors() and not n.GetAttribute(OUTPUT)]
+
+
+def lists_named_after(scene: Any, entries: Sequence[SceneCase]) -> dict[str, Any]:
+    """The point list of each case that has one with its name, or from a file with its name."""
+    names, found = {name_key(entry.name): entry.name for entry in entries}, {}
+    for node in point_lists(scene):
+        file = node.GetStorageNode() and node.GetStorageNode().GetFileName()
+        if name := names.get(name_key(case_name(Path(file).name) if file else node.GetName())):
+            found[name] = node
+    return found
+
+
+def use_landmarks(scene: Any, case: str, node: Any) -> None:
+    """Make a point list, or None, a case's landmarks. A saved scene keeps that."""
+    for other in point_lists(scene):
+        if other.GetAttribute(LANDMARKS_OF) == case:
+            other.RemoveAttribute(LANDMARKS_OF)
+    if node:
+        node.SetAttribute(LANDMARKS_OF, case)
+
+
 def list_cases(
-    scene: Any, selection: Selection, *, training: bool = True, spheres: Sequence[str] = ()
+    scene: Any,
+    selection: Selection,
+    *,
+    training: bool = True,
+    spheres: Sequence[str] = (),
+    split: bool = True,
 ) -> CaseList:
-    """List the cases, which the `spheres` are not. Without `training`, all are tested."""
+    """List the cases, which the `spheres` are not. Without `training`, all are tested.
+
+    Without `split`, none is tested unless its mark or its folder says so.
+    """
     inputs = tuple(
         i for i in _present(scene, selection.inputs) if i.path or i.node_id not in spheres
     )
@@ -75,8 +130,14 @@ def list_cases(
 
     entries = sorted(parts.cases() + surfaces, key=lambda entry: naturally(entry.name))
     names = numbered_apart([entry.name for entry in entries])
-    entries = [replace(entry, name=name) for entry, name in zip(entries, names, strict=True)]
-    marked = with_roles(entries, [inputs[e.origins[0]].batch for e in entries], selection, training)
+    marks = {node.GetAttribute(LANDMARKS_OF): node for node in point_lists(scene)}
+    entries = [
+        replace(entry, name=name, landmarks=marks.get(name))
+        for entry, name in zip(entries, names, strict=True)
+    ]
+    marked = with_roles(
+        entries, [inputs[e.origins[0]].batch for e in entries], selection, training, split
+    )
     listed = {given.node_id for given in inputs} | set(spheres)
     kinds = ({i.node_id for i in offer.inputs} for offer in offers(scene) if offer.kind == "all")
     unlisted = sum(len(kind - listed) for kind in kinds if kind & listed)
@@ -240,16 +301,20 @@ def _with_layers(entry: SceneCase, layers: _Layers) -> SceneCase:
 
 
 def with_roles(
-    entries: Sequence[SceneCase], batches: Sequence[str], selection: Selection, training: bool
+    entries: Sequence[SceneCase],
+    batches: Sequence[str],
+    selection: Selection,
+    training: bool,
+    split: bool,
 ) -> tuple[SceneCase, ...]:
     """Test a folder called "test", or every fourth subject, or with few every third case."""
     marks = selection.marks
     entries = [replace(e, **marks.get(e.name, {})) for e in entries]  # type: ignore[arg-type]
     if not training:
         return tuple(replace(e, role=SKIP if e.role == SKIP else TEST) for e in entries)
-    tested = [bool(re.search(r"(?<![a-z])test(s|ing)?(?![a-z])", b.lower())) for b in batches]
+    tested = [bool(_TEST.search(b.lower())) for b in batches]
     if all(tested) or not any(tested):
-        tested = _evenly(entries)
+        tested = _evenly(entries) if split else [False] * len(entries)
     return tuple(
         replace(entry, role=entry.role or (TEST if test else TRAIN))
         for entry, test in zip(entries, tested, strict=True)

@@ -1,6 +1,6 @@
 """Reading segments, label maps, models and markups as masks, surfaces and points, in the world."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,6 +63,21 @@ class ShapeNode:
             return shape.transformed(matrix)
         return replace(shape, voxel_to_world=matrix @ shape.voxel_to_world)
 
+    def neighbours(self, taken: Sequence[str]) -> dict[str, Array]:
+        """Where the node's other segments or labels lie in the world, which helps fix the pose."""
+        others = {*map(name_key, labels_of(self.node))} - {*map(name_key, taken)}
+        if not taken or not others:
+            return {}
+        is_segmentation = self.node.IsA("vtkMRMLSegmentationNode")
+        found: dict[str, Array] = {}
+        for volume in _segment_layers(self.node) if is_segmentation else [volume_of(self.node)]:
+            with suppress(SRDSError):  # an empty layer, or a single slice
+                found |= {k: at for k, at in LabelMap(volume).centroids().items() if k in others}
+        if not found:
+            return {}
+        centres = Surface(np.array([*found.values()]), np.empty((0, 3), int))
+        return dict(zip(found, self.to_world(centres).points, strict=True))
+
     def warp(self, surface: Surface) -> Surface:
         """A surface of what was `read`, in the world. Warping voxels would resample them."""
         return self.to_world(surface) if self.is_warped else surface
@@ -96,8 +111,12 @@ def volume_of(node: Any) -> Volume:
     image = node.GetImageData()
     if image is None or image.GetPointData().GetScalars() is None:
         raise SRDSError("it has no voxels. Load or segment it again.")
+    return _volume(image, node.GetIJKToRASMatrix)
+
+
+def _volume(image: Any, ijk_to_ras: Any) -> Volume:
     voxels, shape = vtk_to_numpy(image.GetPointData().GetScalars()), image.GetDimensions()[::-1]
-    matrix = from_corner(matrix_from(node.GetIJKToRASMatrix), image.GetExtent())
+    matrix = from_corner(matrix_from(ijk_to_ras), image.GetExtent())
     return array_volume(voxels.reshape(*shape, *voxels.shape[1:]), matrix)
 
 
@@ -155,6 +174,22 @@ def read_segments(node: Any, labels: Sequence[str], strict: bool) -> Mask | Surf
     if len(chosen) > 1:
         return _merged(holder, copy.GetSegmentIDs())
     return read_mesh(copy.GetNthSegment(0).GetRepresentation(CLOSED_SURFACE))
+
+
+def _segment_layers(node: Any) -> Iterator[Volume]:
+    """The label maps that a painted segmentation's segments share."""
+    segmentation, names = node.GetSegmentation(), segment_names(node)
+    if segmentation.GetSourceRepresentationName() != LABEL_MAP:
+        return
+    for layer in range(segmentation.GetNumberOfLayers()):
+        image = segmentation.GetLayerDataObject(layer)
+        if image and not image.IsEmpty() and image.GetPointData().GetScalars():
+            segments = tuple(
+                Segment(0, name, 0, segmentation.GetSegment(identifier).GetLabelValue())
+                for identifier, name in names.items()
+                if segmentation.GetLayerIndex(identifier) == layer
+            )
+            yield replace(_volume(image, image.GetImageToWorldMatrix), segments=segments)
 
 
 def _merged(node: Any, identifiers: Sequence[str]) -> Mask:
@@ -265,3 +300,17 @@ def _points(node: Any) -> Array:
         if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
     ]
     return swap_ras_lps(np.array([tuple(point) for point in placed], float).reshape(-1, 3))
+
+
+def named_points(node: Any) -> dict[str, Array]:
+    """A point list's placed points by their labels, in LPS."""
+    labels = [
+        node.GetNthControlPointLabel(index).strip()
+        for index in range(node.GetNumberOfControlPoints())
+        if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
+    ]
+    if len(set(labels) - {""}) < len(labels):
+        raise SRDSError(
+            f"each point of {node.GetName()} needs a name of its own. Name them in Markups."
+        )
+    return dict(zip(labels, _points(node), strict=True))

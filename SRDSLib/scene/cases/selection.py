@@ -83,7 +83,8 @@ def offers(scene: Any) -> list[Offer]:
 def grey_images(scene: Any) -> list[Any]:
     """The volumes that an organ could be drawn on."""
     volumes = scene.GetNodesByClass("vtkMRMLScalarVolumeNode")
-    return [v for v in volumes if not v.GetHideFromEditors() and kind_of(v) == "image"]
+    own = (v for v in volumes if not v.GetHideFromEditors() and not v.GetAttribute(OUTPUT))
+    return [volume for volume in own if kind_of(volume) == "image"]
 
 
 def _holds_models(sequence: Any) -> bool:

@@ -90,6 +90,14 @@ def colour(
     unclip(nodes[0].GetScene())
 
 
+def paint(nodes: Sequence[Any], array: str) -> None:
+    """Give a map the red, green and blue of an array in place of its colours and legend."""
+    for node in nodes:
+        node.GetDisplayNode().SetActiveScalar(array, 0)
+        node.GetDisplayNode().SetScalarRangeFlag(node.GetDisplayNode().UseDirectMapping)
+    slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(nodes[0]).SetVisibility(False)
+
+
 def unclip(scene: Any) -> None:
     """Fit the 3D views' depth to what they show. A saved scene does not keep it."""
     for camera in scene.GetNodesByClass("vtkMRMLCameraNode"):
@@ -114,14 +122,18 @@ def retitle(nodes: Sequence[Any], title: str) -> None:
         legend.SetTitleText(title)
 
 
-def point_marker(scene: Any, role: str, name: str, rgb: tuple[float, float, float]) -> Any:
-    """One visible point that the user cannot move."""
+def point_marker(
+    scene: Any, role: str, name: str, rgb: tuple[float, float, float], *, staged: bool = True
+) -> Any:
+    """One visible point that the user cannot move. If `staged`, it goes with the surfaces."""
     selection = scene.GetFirstNodeByClass("vtkMRMLSelectionNode")
     active = selection and (
         selection.GetActivePlaceNodeClassName(),
         selection.GetActivePlaceNodeID(),
     )
-    node = output(scene, f"{ON_STAGE}{role}/0", "vtkMRMLMarkupsFiducialNode", name)
+    node = output(
+        scene, f"{ON_STAGE}{role}/0" if staged else role, "vtkMRMLMarkupsFiducialNode", name
+    )
     if selection and selection.GetActivePlaceNodeID() != active[1]:
         # Slicer gives a new list the user's next click.
         selection.SetReferenceActivePlaceNodeClassName(active[0])

@@ -6,6 +6,7 @@ from typing import Any
 import slicer
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
+from SRDSLib.core.surface import Array
 from SRDSLib.scene.cases.case import SceneCase
 from SRDSLib.scene.display.maps import shaded_polydata
 from SRDSLib.scene.nodes import OUTPUT, browser_of, output, outputs, remove
@@ -21,9 +22,16 @@ def frames_with(entries: Sequence[SceneCase], shown: SceneCase | None) -> list[S
 
 
 def draw_sequences(
-    scene: Any, outcome: Outcome, frames: Sequence[SceneCase], proxies: Sequence[Any]
+    scene: Any,
+    outcome: Outcome,
+    frames: Sequence[SceneCase],
+    proxies: Sequence[Any],
+    shared: Sequence[dict[str, Array]],
 ) -> None:
-    """Fill a sequence for each layer, and let the input's browser play it in the layer's model."""
+    """Fill a sequence for each layer, and let the input's browser play it in the layer's model.
+
+    Every frame also gets the `shared` point arrays.
+    """
     for node in outputs(scene, _ROLE):
         remove(node)
     if not frames:
@@ -41,7 +49,9 @@ def draw_sequences(
             # A frame with no result is empty, or the one before it would stand in for it.
             mesh, case = vtkPolyData(), cases.get(frame)
             if case and case.surfaces:
-                mesh = shaded_polydata(case.surfaces[layer], case.point_arrays[layer])
+                mesh = shaded_polydata(
+                    case.surfaces[layer], case.point_arrays[layer] | shared[layer]
+                )
             # The browser copies a frame's attributes to the proxy, in place of its own.
             added = add_frame(sequence, mesh, source.GetNthIndexValue(frame))
             added.SetAttribute(OUTPUT, role)

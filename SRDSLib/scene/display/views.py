@@ -9,11 +9,20 @@ import numpy as np
 
 from SRDSLib.core.surface import Array, Surface, lengths, swap_ras_lps, unit
 from SRDSLib.io.files import case_name
-from SRDSLib.scene.cases.case import SceneCase
+from SRDSLib.scene.cases.case import SCAN, SceneCase
 from SRDSLib.scene.cases.selection import grey_images
+from SRDSLib.scene.display.backdrop import BACKDROP_LABELS, BACKDROP_SCAN
 from SRDSLib.scene.display.maps import hide
-from SRDSLib.scene.nodes import browser_of, folders_above, matrix_from, patient_of
+from SRDSLib.scene.nodes import (
+    browser_of,
+    find_output,
+    folders_above,
+    matrix_from,
+    outputs,
+    patient_of,
+)
 
+_PATCH = 0.02  # of the vertices
 _ON_PLANE = 0.01  # mm
 _ROOM = 1.2  # the views' width, in organ diameters
 
@@ -50,6 +59,23 @@ def look_at(
             plane.JumpSliceByOffsetting(*swap_ras_lps(point))
 
 
+def turn_to(scene: Any, surfaces: Sequence[Surface], point: Array) -> None:
+    """Turn the 3D views to face a point (LPS) of the surfaces, keeping the head upwards."""
+    surface = min(surfaces, key=lambda each: lengths(each.points - point).min())
+    distances = lengths(surface.points - point)
+    # The mean normal of the patch around it, which looks into a hollow as well as onto a ridge.
+    patch = surface.vertex_normals()[distances <= np.quantile(distances, _PATCH)]
+    outward = swap_ras_lps(unit(patch.sum(axis=0)))
+    up = np.array([0.0, 0.0, 1.0] if abs(outward[2]) < 0.9 else [0.0, 1.0, 0.0])
+    for camera in scene.GetNodesByClass("vtkMRMLCameraNode"):
+        camera.SetPosition(*(camera.GetFocalPoint() + camera.GetCamera().GetDistance() * outward))
+        camera.SetViewUp(*unit(up - (up @ outward) * outward))
+    for view in scene.GetNodesByClass("vtkMRMLViewNode"):
+        if not view.GetOrientationMarkerType():  # or nothing would say from where it is seen
+            view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
+            view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
+
+
 def follow_point(scene: Any, old: Array, new: Array) -> None:
     """Take the slices that still pass through one point (LPS) to another."""
     for plane in scene.GetNodesByClass("vtkMRMLSliceNode"):
@@ -84,15 +110,13 @@ def show_input(
     scene: Any, entries: Sequence[SceneCase], shown: SceneCase | None, fingerprint: str = ""
 ) -> None:
     """Put the case's own scan in the slices, and take the other cases out of the views."""
-    show_labels(scene, entries, shown)
-    if shown is None:
-        return
-    scan = next(iter(own_volumes(scene, entries, shown, fingerprint)), None)
+    scan = shown and next(iter(own_volumes(scene, entries, shown, fingerprint)), None)
     if scan and scan.IsA("vtkMRMLLabelMapVolumeNode"):
         scan = None
     for slices in scene.GetNodesByClass(_SLICES):
-        if scan or (len(entries) > 1 and not shown.sequence):
+        if scan or (len(entries) > 1 and shown and not shown.sequence):
             slices.SetBackgroundVolumeID(scan and scan.GetID())
+    show_labels(scene, entries, shown)
 
 
 def show_labels(scene: Any, entries: Sequence[SceneCase], shown: SceneCase | None) -> None:
@@ -104,14 +128,24 @@ def show_labels(scene: Any, entries: Sequence[SceneCase], shown: SceneCase | Non
             display.SetVisibility(True)
             display.SetVisibility3D(False)
             display.SetOpacity2DFill(min(display.GetOpacity2DFill(), 0.15))
-        elif not node.IsA("vtkMRMLVolumeNode"):
+        elif node not in own and not node.IsA("vtkMRMLVolumeNode"):
             hide([node])
+    for entry in entries:
+        if display := entry.landmarks and entry.landmarks.GetDisplayNode():
+            display.SetVisibility(entry is shown)
+    backdrop = find_output(scene, BACKDROP_LABELS)
+    labels = own[0] if own and own[0].IsA("vtkMRMLLabelMapVolumeNode") else shown and backdrop
     for slices in scene.GetNodesByClass(_SLICES):
-        if own and own[0].IsA("vtkMRMLLabelMapVolumeNode"):
-            slices.SetLabelVolumeID(own[0].GetID())
-            slices.SetLabelOpacity(min(slices.GetLabelOpacity(), 0.25))
-        elif slices.GetLabelVolumeID() in {node.GetID() for node in inputs}:
+        if labels:
+            slices.SetLabelVolumeID(labels.GetID())
+            slices.SetLabelOpacity(0.25 if slices.GetBackgroundVolumeID() else 0.6)
+        elif slices.GetLabelVolumeID() in {node.GetID() for node in (*inputs, backdrop) if node}:
             slices.SetLabelVolumeID(None)
+
+
+def hide_models(shown: SceneCase | None) -> None:
+    """Take a case's own meshes out of the views, where they would cover what is drawn of it."""
+    hide([node for node in _nodes(shown) if node.IsA("vtkMRMLModelNode")])
 
 
 def volumes_in_view(scene: Any) -> list[Any]:
@@ -133,6 +167,8 @@ def own_volumes(
     images, nodes = grey_images(scene), _nodes(shown)
     volumes = scene.GetNodesByClass("vtkMRMLVolumeNode")
     found = [v for v in volumes if fingerprint in (v.GetAttribute(_CLAIMED) or "").split()]
+    found += outputs(scene, BACKDROP_SCAN)
+    found += filter(None, [shown.sequence and shown.sequence.GetNodeReference(SCAN)])
     if nodes and nodes[0].GetScene() is scene:
         others = {n for entry in entries for n in _nodes(entry)} - set(nodes)
         found += _drawn_on(nodes[0], images, others)

@@ -13,15 +13,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from SRDSLib.core.errors import SRDSError
+from SRDSLib.io.output import patiently
 from SRDSLib.parallel.pool import usable_cores, use_one_thread
 from SRDSLib.parallel.runner import Progress, Runner
 
@@ -118,7 +118,6 @@ class Workspace:
     folder: Path
     progress: Progress
     stop_if_superseded: Callable[[], None]
-    interruptible = nullcontext
     kept: dict[str, Any] = field(default_factory=dict)
 
     def runner(self) -> Runner:
@@ -192,26 +191,16 @@ class MessageQueue:
         draft = self._stem.with_suffix(".draft")
         with draft.open("wb") as file:
             pickle.dump(message, file, pickle.HIGHEST_PROTOCOL)
-        _patiently(draft.replace, self._next())
+        patiently(lambda: draft.replace(self._next()))
         self._count += 1
 
     def take(self) -> Iterator[Any]:
         """The messages that have arrived, in order."""
         while (path := self._next()).exists():
-            content = _patiently(path.read_bytes)
-            _patiently(path.unlink)
+            content = patiently(path.read_bytes)
+            patiently(path.unlink)
             self._count += 1
             yield pickle.loads(content)
 
     def _next(self) -> Path:
         return self._stem.with_suffix(f".{self._count}")
-
-
-def _patiently(action: Callable[..., Any], *arguments: Any) -> Any:
-    """On Windows, a virus scanner may hold a file that was just written."""
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
-        with suppress(PermissionError):
-            return action(*arguments)
-        time.sleep(0.01)
-    return action(*arguments)

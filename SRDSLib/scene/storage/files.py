@@ -10,10 +10,10 @@ from typing import Any
 from SRDSLib.scene.cases.case import TEST, TRAIN
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, call
-from SRDSLib.scene.session import Session, coding_choice
+from SRDSLib.scene.session import Session, own_choices
 from SRDSLib.workflows.results import Results
 
-REPORT_PACKAGES = ("jinja2", "matplotlib")
+REPORT_PACKAGES = ("jinja2", "matplotlib", "plotly")
 _STALE = "Out of date: the cases or settings had changed when this was saved."
 _MESH_SPACING = 1.0  # mm
 Done = Callable[[], None]
@@ -26,12 +26,12 @@ def missing_for_report() -> list[str]:
 
 
 def open_model(session: Session, path: Path) -> None:
-    """Use a saved model in place of training: its settings, but any coding that was chosen."""
-    chosen = {} if session.state.loaded_model else coding_choice(session.state.options)
+    """Use a saved model in place of training: its settings, under the user's own choices."""
+    chosen = own_choices(session.state)
 
     def job() -> Job:
         model, text = yield call(tasks.open_model, path)
-        session.use_model(model, text)
+        session.use_model(model, text, path.name)
         session.restore_defaults()
         session.set_options(**chosen)
         session.select(session.state.selection.read_as(model.settings, session.case_list.parts))

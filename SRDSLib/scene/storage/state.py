@@ -13,6 +13,8 @@ from SRDSLib.workflows.results import Outcome
 
 SCENE_VERSION = 1
 LOADED_MODEL, MODEL, RESULTS = "loaded model", "model", "results"
+ERROR_MAP, TEMPLATE_COLOURS, INPUT_ALONE, LEFT_TO_TOOL = "error", "template", "input", "tool"
+DESCRIBE, MOVED, ABNORMAL, GROUPS = "describe", "moved", "abnormal", "groups"
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 
 
@@ -21,7 +23,7 @@ class ViewChoice:
     """The `case` on show, unless it is the `cohort`'s map; `original` is through, beside or hidden.
 
     `limit` is the top of the colour scale in mm, and `wall` the one layer to show, or -1 for all.
-    Without the `error_map`, the case has the slices and a tool draws the surface.
+    `surface` says what the case is drawn as, and `question` which path the panel shows.
     """
 
     case: str = ""
@@ -29,7 +31,8 @@ class ViewChoice:
     original: str = "hidden"
     limit: float = 1.0
     wall: int = -1
-    error_map: bool = True
+    surface: str = ERROR_MAP
+    question: str = DESCRIBE
 
 
 @dataclass(eq=False)
@@ -45,6 +48,7 @@ class SceneState:
     spheres: tuple[str, ...] = ()
     view: ViewChoice = field(default_factory=ViewChoice)
     applied: dict[str, list[str]] = field(default_factory=dict)
+    model_file: str = ""
     loaded_model: Model | None = None
     outcome: Outcome | None = None
 
@@ -79,6 +83,7 @@ def store_choices(scene: Any, state: SceneState) -> None:
         "spheres": len(state.spheres),
         "view": asdict(state.view),
         "applied": state.applied,
+        "model_file": state.model_file,
     }
     # Slicer's scene file has its own uses for these two characters.
     node.SetParameter("Study", json.dumps(values).replace("%", r"\u0025").replace(";", r"\u003b"))
@@ -139,4 +144,5 @@ def _study(node: Any, values: dict[str, Any]) -> SceneState:
         spheres=tuple(node_id(len(inputs) + place) for place in range(values["spheres"])),
         view=ViewChoice(**values["view"]),
         applied=dict(values["applied"]),
+        model_file=values.get("model_file", ""),
     )

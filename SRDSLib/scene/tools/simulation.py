@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from SRDSLib.core.settings import Settings
-from SRDSLib.scene.cases.case import SceneCase
-from SRDSLib.scene.cases.selection import ORGAN, WALLS, CaseInput, Selection
+from SRDSLib.scene.cases.case import SCAN, SceneCase
+from SRDSLib.scene.cases.selection import ORGAN, WALLS, CaseInput, Selection, grey_images
 from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, shaded_polydata
 from SRDSLib.scene.display.playback import add_frame, play
-from SRDSLib.scene.display.views import look_at, show_input
+from SRDSLib.scene.display.views import look_at, own_volumes, show_labels
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.tools import tasks
@@ -34,11 +34,22 @@ def simulate(
     """Deform a case, and make its deformations the cases. `options` are `SRDSLib.simulate`'s."""
 
     def job() -> Job:
-        source, _ = session.copies.of(entry, settings)
-        results = yield call(tasks.deform, source, settings.as_dict() | options)
-        show_input(session.scene, session.case_list.entries, entry)
-        inputs = _add_sequences(session.scene, entry.name, results)
+        source, fingerprint = session.copies.of(entry, settings)
+        results = yield call(tasks.deform, source, settings, options)
+        scene, entries = session.scene, session.case_list.entries
+        scans = [
+            v for v in own_volumes(scene, entries, entry, fingerprint) if v in grey_images(scene)
+        ]
+        show_labels(scene, entries, None)
+        inputs = _add_sequences(scene, entry.name, results)
+        for sequence in (scene.GetNodeByID(given.node_id) for given in inputs):
+            sequence.SetNodeReferenceID(SCAN, scans[0].GetID() if scans else None)
+            sequence.SetAttribute(SCAN, str(entry.scan_file) if entry.scan_file else None)
+        session.forget_results()
+        # The piece has been chosen and the walls parted, and must not be again.
+        session.set_options(piece=Settings().piece, hollow=False)
         session.select(Selection(inputs, WALLS if len(inputs) > 1 else ORGAN))
+        session.show(session.case_list.entries[0].name, error_map=False)
         done(results)
 
     session.start("Simulating", job())

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from SRDSLib.core.case import Mask
+from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
+
+from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
+from SRDSLib.geometry.organ import extract_organ
+from SRDSLib.geometry.polydata import from_polydata, to_polydata
 from SRDSLib.model.model import Model
 from SRDSLib.model.search import Assignment, Neighbour, classify_codes, rank_codes
 from SRDSLib.recovery.fitting import Recovered, Recovery
@@ -24,10 +28,27 @@ from SRDSLib.workflows.summary import describe_groups
 from SRDSLib.workflows.sweep import Sweep, sweep_cohort
 from SRDSLib.workflows.validation import Validation, cross_validate_cohort
 
+_MOST_TRIANGLES = 12_000  # of each simulated frame, which a saved scene holds
 
-def deform(workspace: Workspace, source: Source, options: dict[str, Any]) -> Results:
+
+def deform(
+    workspace: Workspace, source: Source, settings: Settings, options: dict[str, Any]
+) -> Results:
+    organ = extract_organ(source.read(settings), settings)
+    layers = zip(organ.layer_names, map(_decimated, organ.surfaces), strict=True)
     with workspace.runner() as runner:
-        return simulate(source, runner=runner, **options)
+        return simulate(Case(source.name, dict(layers)), runner=runner, **options)
+
+
+def _decimated(surface: Surface) -> Surface:
+    if len(surface.faces) <= _MOST_TRIANGLES:
+        return surface
+    decimation = vtkQuadricDecimation()
+    decimation.SetInputData(to_polydata(surface))
+    decimation.SetTargetReduction(1 - _MOST_TRIANGLES / len(surface.faces))
+    decimation.VolumePreservationOn()
+    decimation.Update()
+    return from_polydata(decimation.GetOutput())
 
 
 def study_modes(_: Workspace, model: Model) -> ModeStudy:

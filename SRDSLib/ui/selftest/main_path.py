@@ -1,5 +1,6 @@
 """From the example, and from each kind of input, to an error map."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,17 @@ from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 from SRDSLib.core.surface import Surface
 from SRDSLib.geometry.distance import two_way
 from SRDSLib.geometry.voxelise import voxelise_at
+from SRDSLib.io.volumes import write_label_map
 from SRDSLib.scene.example import (
     DEGREE,
     add_model,
     add_segmentation,
     add_sequence,
-    add_volume,
     blob,
     points_of,
     values_of,
 )
-from SRDSLib.scene.nodes import browser_of, vtk_matrix
+from SRDSLib.scene.nodes import add_volume, browser_of, vtk_matrix
 from SRDSLib.simulation.organs import made_up_scan
 from SRDSLib.ui.selftest.user import User
 
@@ -65,6 +66,14 @@ def _check_results(user: User) -> None:
     test.assertAlmostEqual(_red().GetSliceOffset(), _worst_point(user)[2], delta=0.01)
     test.assertEqual(_red().GetBackgroundLayer().GetVolumeNode().GetName(), f"{name} scan")
 
+    camera = user.scene.GetFirstNodeByClass("vtkMRMLCameraNode").GetCamera()
+    outward = np.zeros(3)
+    distance.EvaluateGradient(_worst_point(user), outward)
+    user.test.assertLess(outward @ camera.GetDirectionOfProjection(), -0.7)
+
+    user.choose(ui.surfaceBox, "Template")
+    test.assertEqual(values_of(model, model.GetDisplayNode().GetActiveScalarName()).shape[1], 3)
+    user.choose(ui.surfaceBox, "error")
     user.choose(ui.originalBox, "through")
     through = user.node("SRDS original").GetPolyData().GetBounds()
     np.testing.assert_allclose(through, model.GetPolyData().GetBounds(), atol=worst[3] + 0.01)
@@ -93,30 +102,49 @@ def _tune(user: User) -> None:
     test, ui, session = user.test, user.ui, user.session
     model, nodes = user.node("SRDS reconstruction"), user.outputs()
     errors, numbers = values_of(model, "Error"), _numbers(user)
+    ui.paperButton.click()
     ui.deltaSlider.value = 0.03
     user.until(lambda: values_of(model, "Error").mean() > errors.mean())
     test.assertTrue(session.catching_up, "The shown case should come before the others")
     user.wait()
     test.assertLess(_numbers(user), numbers)
     test.assertEqual(ui.staleLabel.text, "")
-    test.assertEqual(user.panel.results.chart.node.GetNumberOfPlotSeriesNodes(), 3)
+    _check_plot(user)
 
     dictionary = ui.figuresLabel.text.splitlines()[0]
     user.control("epsilon").value = 0.05
     user.control("degree").value = 12
     user.wait()
     test.assertNotEqual(ui.figuresLabel.text.splitlines()[0], dictionary)
-    test.assertIn("at degree 12", ui.modelLabel.text)
+    test.assertEqual(session.model and session.model.degree, 12)
 
     user.press(ui.defaultsButton)
     np.testing.assert_allclose(values_of(model, "Error"), errors, atol=1e-4)
     ui.toleranceSlider.value = 2.5
     user.wait()
     test.assertTrue(ui.toleranceButton.checked)
+    test.assertEqual(model.GetDisplayNode().GetScalarRange(), (0, 2.5))
+    _check_plot(user)
     test.assertIn("1.5 \u00d7 1.5 \u00d7 1.5 mm", ui.voxelLabel.text)
     test.assertAlmostEqual(_red().GetSliceOffset(), _worst_point(user)[2], delta=0.01)
     test.assertLessEqual(max(map(float, user.column(ui.resultsTable, 2))), 2.5)
     test.assertEqual(user.outputs(), nodes)
+
+
+def _check_plot(user: User) -> None:
+    """The present setting lies on a curve."""
+    chart, case = user.panel.results.chart.node, user.session.shown
+    assert case
+    tables = (
+        chart.GetNthPlotSeriesNode(index).GetTableNode()
+        for index in range(chart.GetNumberOfPlotSeriesNodes())
+    )
+    *curves, mark = (
+        {*zip(*(slicer.util.arrayFromTableColumn(t, axis) for axis in "xy"), strict=True)}
+        for t in tables
+    )
+    user.test.assertEqual(mark, {(case.figures["nonzeros"], case.hausdorff)})
+    user.test.assertTrue(any(mark < curve for curve in curves))
 
 
 def _go_stale(user: User) -> None:
@@ -162,7 +190,7 @@ def few_clicks(user: User) -> None:
     _to_error_map(user, 12, 1, "Right kidney")
     _rest(user)
 
-    user.scene.Clear()
+    user.close_scene()
     for seed in range(6):
         mask = voxelise_at([blob(seed)], 1.5)[0]
         labels = mask.voxels.astype(np.uint8)
@@ -215,9 +243,9 @@ def _rest(user: User) -> None:
 
 def other_inputs(user: User) -> None:
     _one_case(user)
-    user.scene.Clear()
+    user.close_scene()
     _sequences(user)
-    user.scene.Clear()
+    user.close_scene()
     _loose_walls(user)
 
 
@@ -290,3 +318,40 @@ def _loose_walls(user: User) -> None:
     user.choose(ui.modeBox, "walls")
     test.assertEqual(user.column(ui.casesTable), ["case 0", "case 1", "case 2"])
     test.assertTrue(ui.applyButton.enabled)
+
+
+def from_disk(user: User) -> None:
+    """A data set's folder, a message that names a control, a cohort table's scans, a model."""
+    test, ui, folder, rng = user.test, user.ui, user.folder, np.random.default_rng(0)
+    for half in ("train", "test", "scans"):
+        (folder / half).mkdir()
+    for seed in range(5):
+        masks = voxelise_at([_organ(seed, 0), _organ(seed, 1)], 1.5)
+        grey, both = made_up_scan(replace(masks[0], voxels=masks[0].voxels | masks[1].voxels), rng)
+        for half, voxels in (("train" if seed else "test", both.voxels), ("scans", grey // 4)):
+            path = folder / half / f"p{seed}.nrrd"
+            write_label_map(path, voxels.astype(np.uint8), both.voxel_to_world)
+    user.add("Folder on disk", answer=folder)
+    test.assertEqual(user.column(ui.casesTable, 1), ["Test", *["Train"] * 4])
+    user.control("degree").value = DEGREE
+    user.press(ui.applyButton)
+    test.assertIn('"Piece: largest" under Advanced', ui.messageLabel.text)
+    test.assertTrue(user.control("piece").visible)
+    user.press(ui.messageRemedyButton)
+    test.assertEqual((ui.messageLabel.text, ui.resultsTable.rowCount), ("", 5))
+    test.assertEqual(_red().GetLabelLayer().GetVolumeNode().GetName(), "p0 labels")
+    test.assertAlmostEqual(_red().GetSliceOffset(), _worst_point(user)[2], delta=0.01)
+    user.press(ui.saveModelButton, answer=folder / "organ.srds")
+
+    user.close_scene()
+    (folder / "cohort.csv").write_text("case,path,scan\np1,train/p1.nrrd,scans/p1.nrrd\n", "utf-8")
+    user.add("Files", answer=folder / "cohort.csv")
+    user.choose(user.control("piece"), "left")
+    user.press(ui.loadModelButton, answer=folder / "organ.srds")
+    test.assertRegex(ui.loadedLabel.text, "organ.srds .* 4 cases")
+    test.assertEqual(user.control("piece").currentText, "left")
+    user.choose(user.control("piece"), "largest")
+    user.press(ui.applyButton)
+    scan = slicer.util.arrayFromVolume(_red().GetBackgroundLayer().GetVolumeNode())
+    test.assertGreater(scan.max(), 100)
+    test.assertEqual(ui.scanLabel.text, "")

@@ -55,7 +55,7 @@ def _reopen(user: User) -> None:
     )
     outputs = user.outputs()
     test.assertTrue(slicer.util.saveScene(path))
-    user.scene.Clear()
+    user.close_scene()
     user.wait()
     test.assertEqual(ui.deltaSlider.value, 0.005)
     user.scene.AddNewNodeByClass("vtkMRMLModelNode", "Takes the first case's ID")
@@ -89,7 +89,7 @@ def _export_stale(user: User) -> None:
 def _use_saved_model(user: User) -> None:
     test, ui = user.test, user.ui
     errors = dict(zip(user.column(ui.resultsTable), user.column(ui.resultsTable, 2), strict=True))
-    user.scene.Clear()
+    user.close_scene()
     user.add_blobs(4)
     (user.folder / "cut.srds").write_bytes((user.folder / "blobs.srds").read_bytes()[:999])
     user.press(ui.loadModelButton, answer=user.folder / "cut.srds")

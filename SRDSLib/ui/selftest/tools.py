@@ -7,9 +7,15 @@ from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.scene.example import add_model, blob, points_of, values_of
 from SRDSLib.scene.nodes import browser_of
+from SRDSLib.scene.storage.state import DESCRIBE
 from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.recovery import RecoveryTool
-from SRDSLib.ui.tools.research import MinimalTool, ModesTool, SweepTool, ValidationTool
+from SRDSLib.ui.tools.research import (
+    MinimalTool,
+    ModesTool,
+    SweepTool,
+    ValidationTool,
+)
 from SRDSLib.ui.tools.search import GroupsTool, SimilarTool
 from SRDSLib.ui.tools.simulation import SimulationTool
 
@@ -26,6 +32,7 @@ def with_a_model(user: User) -> None:
     user.press(ui.applyButton)
     ui.detailsBox.checked = False
     _search(user)
+    user.press(user.panel.questions.buttons[DESCRIBE])
     _validate(user)
     _modes(user)
     _recover(user)
@@ -90,7 +97,7 @@ def _recover(user: User) -> None:
 
 def _reopen_recovered(user: User) -> None:
     slicer.util.saveScene(path := str(user.folder / "recovered.mrb"))
-    user.scene.Clear()
+    user.close_scene()
     slicer.util.loadScene(path)
     user.wait()
     tool = user.open(RecoveryTool)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 from unittest import TestCase
 
+import ctk
 import qt
 import slicer
 
@@ -21,6 +22,8 @@ from SRDSLib.ui.tools.tool import Tool
 
 SomeTool = TypeVar("SomeTool", bound=Tool)
 _PATIENCE = 300  # seconds
+_LOGGED = "entryAdded(ctkErrorLogLevel::LogLevel)"
+_SCROLL_BAR = 20  # pixels
 
 
 class User:
@@ -32,6 +35,7 @@ class User:
         self.questions: list[str] = []
         self.clicks = 0
         slicer.util.selectModule("SRDS")
+        self._width = 0
 
     @property
     def panel(self) -> ModulePanel:
@@ -58,11 +62,27 @@ class User:
     def wait(self) -> None:
         """Until the panel has nothing left to do, and shows it."""
         self.session.check(fully=True)
-        self.session.poll()
-        self.until(lambda: not self.session.jobs.active and not self.session.catching_up)
+        for _ in range(2):  # drawing a result may call for its case's scan
+            self.session.poll()
+            self.until(lambda: not self.session.jobs.active and not self.session.catching_up)
         self.session.poll()
         self.panel.check()
         slicer.app.processEvents()
+
+    def close_scene(self) -> None:
+        """Slicer logs errors of its own when it closes a scene that has several segmentations."""
+        self.check_width()
+        for node in list(self.scene.GetNodesByClass("vtkMRMLSegmentationNode")):
+            self.scene.RemoveNode(node)
+        self.scene.Clear()
+
+    def check_width(self) -> None:
+        """The panel is as wide as it was, and nothing in it needs more."""
+        widget = self.panel.widget
+        if widget.visible:
+            self._width = self._width or widget.width
+            self.test.assertLessEqual(widget.width, self._width + _SCROLL_BAR)
+            self.test.assertLessEqual(widget.layout().minimumSize().width(), widget.minimumWidth)
 
     def press(self, button: Any, *, answer: Path | None = None, wait: bool = True) -> None:
         """Click a button that is enabled, say yes, and give its file dialog the `answer`."""
@@ -71,6 +91,7 @@ class User:
         self._answering(button.click, answer)
         if wait:
             self.wait()
+            self.check_width()
 
     def add(self, title: str, *, answer: Path | None = None) -> None:
         """Choose the line of the "Add cases" menu that starts like this."""
@@ -109,9 +130,14 @@ class User:
         self.wait()
 
     def open(self, kind: type[SomeTool]) -> SomeTool:
-        """Unfold a tool."""
-        tool = self.panel.tools.tools[kind]
-        self.ui.toolsSection.collapsed = tool.box.collapsed = False
+        """Unfold a tool, under its question if it has one."""
+        questions = self.panel.questions
+        if question := questions.question_of(kind):
+            self.press(questions.buttons[question])
+        else:
+            self.ui.toolsSection.collapsed = False
+        tool = questions.tools[kind]
+        tool.box.collapsed = False
         self.wait()
         assert isinstance(tool, kind)
         return tool
@@ -164,13 +190,22 @@ class User:
 
 
 def play(test: TestCase, story: str | Callable[[User], None]) -> None:
-    """Run a story in an empty scene. An exception in a slot, which Qt swallows, fails it."""
+    """Run a story in an empty scene. An exception in a slot, which Qt swallows, fails it.
+
+    So does a warning or an error in Slicer's log.
+    """
     if isinstance(story, str):
         file, name = story.split(".")
         story = getattr(import_module(f"SRDSLib.ui.selftest.{file}"), name)
     hook, plain = sys.excepthook, qt.Qt.AA_DontUseNativeDialogs
     was_plain = qt.QCoreApplication.testAttribute(plain)
-    faults: list[str] = []
+    log, faults, complaints = slicer.app.errorLogModel(), list[str](), list[str]()
+
+    def complain(level: int) -> None:
+        text = log.logEntryDescription(log.logEntryCount() - 1)
+        if level >= ctk.ctkErrorLogLevel.Warning and not text.startswith("QXcb"):  # the machine's
+            complaints.append(text)
+
     sys.excepthook = lambda *error: faults.append("".join(traceback.format_exception(*error)))
     qt.QCoreApplication.setAttribute(plain, True)
     try:
@@ -180,10 +215,15 @@ def play(test: TestCase, story: str | Callable[[User], None]) -> None:
             user.faults = faults
             user.wait()
             assert callable(story)
+            log.connect(_LOGGED, complain)
             story(user)
             user.wait()
+            user.close_scene()
+            slicer.app.processEvents()
+            test.assertEqual(complaints, [])
     finally:
         sys.excepthook = hook
+        log.disconnect(_LOGGED, complain)
         qt.QCoreApplication.setAttribute(plain, was_plain)
         slicer.mrmlScene.Clear()
         test.assertFalse(faults, "An exception was raised in a slot")

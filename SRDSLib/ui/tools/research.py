@@ -1,4 +1,4 @@
-"""The tools for studying the method: modes, sweeps, cross-validation and minimal deformation."""
+"""The tools for research: modes, landmarks, validation and minimal deformation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -130,16 +130,16 @@ class SweepTool(_Retraining):
         self._sweep, name = sweep, sweep.parameters[0]
         values, sizes, worst, pca = (
             sweep.curve(name, column)
-            for column in ("value", "nonzeros", "hausdorff_mm", "pca_hausdorff_mm")
+            for column in ("value", "nonzeros", "worst_mm", "pca_worst_mm")
         )
         curves = {"SRDS": worst, "PCA of the same size": pca}
         points = {title: list(zip(values, ys, strict=True)) for title, ys in curves.items()}
-        self._chart.draw(PARAMETERS[name].title, "Worst error, mm", points, {})
+        self._chart.draw(PARAMETERS[name].title, "Worst case, mm", points, {})
         rows = [
             [cell(f"{value:g}"), cell(f"{size:.0f}", number=True), cell(f"{mm:.2f}", number=True)]
             for value, size, mm in zip(values, sizes, worst, strict=True)
         ]
-        fill(self.found, [PARAMETERS[name].title, "Numbers", "Worst mm"], rows, most=8)
+        fill(self.found, [PARAMETERS[name].title, "Numbers", "Worst case, mm"], rows, most=8)
         self._chart.widget.visible = self.found.visible = self.export.visible = True
         say(self.status, joined([*sweep.notes, *sweep.failures.values()]))
 
@@ -174,11 +174,11 @@ class ValidationTool(_Retraining):
             [
                 cell(str(fold["held_out"]), tooltip=str(fold["held_out"])),
                 cell(f"{fold['nonzeros']:.0f}", number=True),
-                cell(f"{fold['hausdorff_mm']:.2f}", number=True),
+                cell(f"{fold['worst_mm']:.2f}", number=True),
             ]
-            for fold in sorted(validation.folds, key=lambda fold: -float(fold["hausdorff_mm"]))
+            for fold in sorted(validation.folds, key=lambda fold: -float(fold["worst_mm"]))
         ]
-        fill(self.found, ["Left out", "Numbers", "Worst mm"], rows, most=6)
+        fill(self.found, ["Left out", "Numbers", "Worst case, mm"], rows, most=6)
         self.found.visible = self.export.visible = True
         say(self.status, joined(summarise(validation)))
 

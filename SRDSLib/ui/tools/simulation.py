@@ -88,4 +88,4 @@ class SimulationTool(Tool):
 
     def _simulated(self, results: Results) -> None:
         made = f"{len(results.cases)} deformations are now the cases: press Apply to train on them."
-        say(self.status, joined([made, *results.notes]))
+        say(self.status, joined([made, *results.notes[:1]]))

@@ -12,7 +12,7 @@ from SRDSLib.scene.nodes import OUTPUT
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.storage.files import missing_for_report
 from SRDSLib.scene.tools import tasks
-from SRDSLib.ui.widgets import Changes, choose_folder, narrow, on_click, say, tip
+from SRDSLib.ui.widgets import Changes, choose_folder, narrow, on_click, say, start_placing, tip
 
 
 class Tool:
@@ -171,9 +171,8 @@ class PointsChooser:
         return [(node, node.GetName()) for node in ours if not node.IsA("vtkMRMLMarkupsROINode")]
 
     def _place(self, start: bool) -> None:
-        logic = slicer.app.applicationLogic()
         if not start:
-            logic.GetInteractionNode().SwitchToViewTransformMode()
+            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
             return
         node = next((n for n in self.nodes if n.IsA("vtkMRMLMarkupsFiducialNode")), None)
         if node is None:
@@ -182,6 +181,4 @@ class PointsChooser:
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetPointLabelsVisibility(False)
             self.tick([*self.nodes, node])
-        logic.GetSelectionNode().SetReferenceActivePlaceNodeClassName(node.GetClassName())
-        logic.GetSelectionNode().SetActivePlaceNodeID(node.GetID())
-        logic.GetInteractionNode().SwitchToPersistentPlaceMode()
+        start_placing(node)
