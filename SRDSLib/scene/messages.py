@@ -9,8 +9,9 @@ from SRDSLib.core.errors import Message, Option, worded
 from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.model.model import Model
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS
-from SRDSLib.workflows.results import CaseResult, Outcome
-from SRDSLib.workflows.summary import describe_dictionary, describe_statuses
+from SRDSLib.workflows.checks import some_of
+from SRDSLib.workflows.results import CaseResult, Outcome, Results
+from SRDSLib.workflows.summary import describe_dictionary, describe_statuses, grouped_warnings
 
 
 def describe_outcome(outcome: Outcome) -> str:
@@ -63,9 +64,23 @@ def describe_model(model: Model, file: str) -> str:
     settings = model.settings
     parts = settings.labels or tuple(dict.fromkeys(p for _, own in settings.layers for p in own))
     organ = " + ".join(f"label {part}" if part.isdigit() else part for part in parts)
-    side = "both sides" if model.template.mirror else f"{model.template.side or 'one'} side"
-    which = f"The model {file} is in use" if file else "The model is of your cases"
-    return f"{which}: {organ or 'an unnamed organ'}, {side}, trained on {model.case_count} cases."
+    volume = max(surface.volume() for surface in model.pca.surfaces()) / 1000
+    side = model.template.side or settings.piece
+    side = f"the {side} side" if side in ("left", "right") else "a side that was not given"
+    return (
+        (f"The model {file} is in use: " if file else "The model is of ")
+        + f"{organ or 'an organ'} (about {volume:.3g} mL), of "
+        f"{'both sides' if model.template.mirror else side}, trained on {model.case_count} cases."
+    )
+
+
+def describe_warnings(results: Results) -> str:
+    """Each kind once, the gravest first. What to do is said with the case."""
+    lines = [
+        f"{some_of([name for name, _ in cases])}: {text.split('. ')[0].rstrip('.')}."
+        for text, cases in grouped_warnings(results)
+    ]
+    return "\n".join(lines + ["Click a case to see what to do."] * bool(lines))
 
 
 def remedy(messages: Iterable[str], case: CaseResult | None) -> Option | None:

@@ -20,6 +20,7 @@ from SRDSLib.ui.parameters import ParametersSection
 from SRDSLib.ui.results import RemedyButton, ResultsSection
 from SRDSLib.ui.tools.recovery import RecoveryTool
 from SRDSLib.ui.tools.research import (
+    LandmarksTool,
     MinimalTool,
     ModesTool,
     SweepTool,
@@ -212,6 +213,7 @@ _QUESTIONS = {
 _MORE_TOOLS = (
     SimulationTool,
     ModesTool,
+    LandmarksTool,
     SimilarTool,
     SweepTool,
     ValidationTool,

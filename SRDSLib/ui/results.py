@@ -11,6 +11,7 @@ from SRDSLib.core.settings import PARAMETERS
 from SRDSLib.scene.messages import (
     describe_case,
     describe_outcome,
+    describe_warnings,
     in_panel_words,
     joined,
     largest_error,
@@ -77,7 +78,7 @@ class ResultsSection:
             ui.resultsTable.setColumnHidden(1, not trained)
             ui.resultsTable.resizeColumnToContents(1)
             ui.summaryLabel.text = in_panel_words(describe_outcome(outcome))
-            say(ui.warningsLabel, "")
+            say(ui.warningsLabel, describe_warnings(outcome.results))
             ui.figuresLabel.text = paper_figures(outcome)
             ui.wallBox.clear()
             ui.wallBox.addItems(["All walls", *(f"Only {n}" for n in outcome.results.layer_names)])

@@ -19,6 +19,7 @@ from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.jobs.tasks import stages
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.cases import Source
+from SRDSLib.workflows.landmarks import Carried, carry_landmarks, save_landmarks
 from SRDSLib.workflows.modes import ModeStudy, modes
 from SRDSLib.workflows.recover import recovered_result
 from SRDSLib.workflows.results import CaseResult, Results
@@ -49,6 +50,14 @@ def _decimated(surface: Surface) -> Surface:
     decimation.VolumePreservationOn()
     decimation.Update()
     return from_polydata(decimation.GetOutput())
+
+
+def landmarks(_: Workspace, results: Results, points: dict[str, Array]) -> Carried:
+    return carry_landmarks(results, points)
+
+
+def write_landmarks(_: Workspace, carried: Carried, folder: Path) -> None:
+    save_landmarks(carried, folder)
 
 
 def study_modes(_: Workspace, model: Model) -> ModeStudy:

@@ -5,12 +5,14 @@ import slicer
 
 from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.distance import SurfaceLocator
+from SRDSLib.scene.cases.reading import world_points
 from SRDSLib.scene.example import add_model, blob, points_of, values_of
 from SRDSLib.scene.nodes import browser_of
 from SRDSLib.scene.storage.state import DESCRIBE
 from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.recovery import RecoveryTool
 from SRDSLib.ui.tools.research import (
+    LandmarksTool,
     MinimalTool,
     ModesTool,
     SweepTool,
@@ -35,6 +37,7 @@ def with_a_model(user: User) -> None:
     user.press(user.panel.questions.buttons[DESCRIBE])
     _validate(user)
     _modes(user)
+    _landmarks(user)
     _recover(user)
     _reopen_recovered(user)
 
@@ -72,6 +75,25 @@ def _modes(user: User) -> None:
         modes.sliders[0].value = weight
         lengths.append(np.ptp(points_of(node)[:, 0]) / np.ptp(points_of(node)[:, 1]))
     user.test.assertAlmostEqual(max(lengths) / min(lengths), 1.4, delta=0.15)
+
+
+def _landmarks(user: User) -> None:
+    """The blobs share their vertices, so the truth is each one's own tip."""
+    tool = user.open(LandmarksTool)
+    user.press(tool.mean)
+    user.press(tool.points.place)
+    mean = points_of(user.node("SRDS 90th percentile"))
+    tool.points.nodes[0].AddControlPoint(
+        (mean[tip := mean[:, 0].argmax()] * [-1, -1, 1]).tolist(), "tip"
+    )
+    user.press(tool.points.place)
+    user.press(tool.start)
+    user.click_row(user.ui.resultsTable, user.column(user.ui.resultsTable).index("blob 9"))
+    found = world_points([user.node("SRDS landmarks")])
+    np.testing.assert_allclose(found, [blob(9, longer=1.4).points[tip]], atol=0.3)
+    (folder := user.folder / "landmarks").mkdir()
+    user.press(tool.export, answer=folder)
+    user.test.assertEqual(len((folder / "landmarks.csv").read_text("utf-8").splitlines()), 17)
 
 
 def _recover(user: User) -> None:

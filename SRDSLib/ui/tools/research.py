@@ -8,14 +8,18 @@ import qt
 
 from SRDSLib.core.settings import DEFAULT_MODES, PARAMETERS, SWEEP_VALUES
 from SRDSLib.report.saving import save_modes, save_sweep, save_validation
-from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, draw_layers
+from SRDSLib.scene.cases.reading import named_points
+from SRDSLib.scene.display.maps import ColourScale, clear_stage, colour, draw_layers, hide
 from SRDSLib.scene.display.views import look_at, show_labels
+from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.messages import joined
+from SRDSLib.scene.storage.state import TEMPLATE_COLOURS
 from SRDSLib.scene.tools import tasks
+from SRDSLib.scene.tools.landmarks import LandmarkDisplay
 from SRDSLib.scene.tools.minimal import split_transform
 from SRDSLib.statistics.minimal import MinimalDeformation
-from SRDSLib.ui.tools.tool import RunTool, Tool
-from SRDSLib.ui.widgets import Chart, cell, fill, node_box, quietly, say, tip
+from SRDSLib.ui.tools.tool import PointsChooser, RunTool, Tool
+from SRDSLib.ui.widgets import Chart, cell, choose_folder, fill, node_box, quietly, say, tip
 from SRDSLib.workflows.minimal import summarise_minimal
 from SRDSLib.workflows.modes import ModeStudy, mode_case
 from SRDSLib.workflows.results import scale_top
@@ -89,6 +93,57 @@ class ModesTool(Tool):
         if self._study:
             weights = [slider.value for slider in self.sliders][: len(self._study.modes.modes)]
             draw_modes(self.session.scene, self._study, weights)
+
+
+class LandmarksTool(Tool):
+    title = "Landmarks on every case"
+    purpose = "Mark places once, on the mean shape, and find them on all the cases."
+
+    def build(self) -> None:
+        self._display = LandmarkDisplay(self.session)
+        self.mean = self.button("Show the mean shape", "In the template's colours.", self._mean)
+        self.points = PointsChooser(self.session.scene, "Landmark", "Points on the mean shape.")
+        self.form.addRow("Points:", self.points.widget)
+        what = "Then click a case in the results to see its own."
+        self.start = self.button("Carry to the cases", what, self._carry)
+        self.export = self.button("Export...", "A table, and markups for each case.", self._export)
+
+    def obstacle(self) -> str:
+        return "Press Apply first." if self.session.stale or not self.session.state.outcome else ""
+
+    def subject(self) -> object:
+        return self.session.state.outcome
+
+    def forget(self) -> None:
+        super().forget()
+        self._display.carried, self.export.visible = {}, False
+
+    def update(self) -> None:
+        self.points.refresh()
+
+    def _mean(self) -> None:
+        self.session.look(cohort=True, surface=TEMPLATE_COLOURS)
+        for node in self.points.nodes:
+            node.SetDisplayVisibility(True)
+
+    def _carry(self) -> None:
+        session, outcome, nodes = self.session, self.session.state.outcome, self.points.nodes
+
+        def job() -> Job:
+            assert outcome
+            points = {name: at for node in nodes for name, at in named_points(node).items()}
+            self._display.carried = carried = yield call(tasks.landmarks, outcome.results, points)
+            hide(nodes)
+            session.show(session.view.case)
+            self.export.visible = True
+            say(self.status, f"They are on {len(carried)} of {len(outcome.results.cases)} cases.")
+
+        session.start("Carrying the landmarks", job())
+
+    def _export(self) -> None:
+        if folder := choose_folder("Folder for the landmarks"):
+            task = (tasks.write_landmarks, self._display.carried, folder)
+            self.run("Saving", lambda _: say(self.status, f"Saved {folder}"), *task)
 
 
 _EXPORT = "Write the table, and the report if its packages are installed."
