@@ -45,7 +45,7 @@ _WORKING, _RESTING = 4, 50  # milliseconds between ticks
 _ALERT = 0.5  # seconds after work in which more is likely, as under a drag
 _BETWEEN_CHECKS = 0.5  # seconds, or twenty times as long as a check takes
 _BETWEEN_REFRESHES = 0.04
-_WIDTH = 25  # heights of a line
+_WIDTH = 22  # heights of a line
 
 
 class Section(Protocol):

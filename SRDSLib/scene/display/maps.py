@@ -31,7 +31,9 @@ class ColourScale:
 
 
 def shaded_polydata(surface: Surface, point_arrays: dict[str, Array] | None = None) -> Any:
+    """In single precision, as a saved scene holds one for each frame of a sequence."""
     polydata = ras_polydata(surface, point_arrays)
+    polydata.GetPoints().SetData(numpy_to_vtk(swap_ras_lps(surface.points).astype("f4"), deep=True))
     normals = numpy_to_vtk(swap_ras_lps(surface.vertex_normals()).astype("f4"), deep=True)
     normals.SetName("Normals")
     polydata.GetPointData().SetNormals(normals)

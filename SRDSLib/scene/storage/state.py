@@ -11,7 +11,7 @@ from SRDSLib.scene.nodes import find_output, output, remove
 from SRDSLib.scene.storage.packing import unpack_model, unpack_outcome
 from SRDSLib.workflows.results import Outcome
 
-SCENE_VERSION = 1
+SCENE_VERSION = 2
 LOADED_MODEL, MODEL, RESULTS = "loaded model", "model", "results"
 ERROR_MAP, TEMPLATE_COLOURS, INPUT_ALONE, LEFT_TO_TOOL = "error", "template", "input", "tool"
 DESCRIBE, MOVED, ABNORMAL, GROUPS = "describe", "moved", "abnormal", "groups"

@@ -29,7 +29,7 @@ from SRDSLib.workflows.summary import describe_groups
 from SRDSLib.workflows.sweep import Sweep, sweep_cohort
 from SRDSLib.workflows.validation import Validation, cross_validate_cohort
 
-_MOST_TRIANGLES = 12_000  # of each simulated frame, which a saved scene holds
+_MOST_TRIANGLES = 8000  # of each simulated frame, which a saved scene holds
 
 
 def deform(
