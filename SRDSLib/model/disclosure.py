@@ -14,7 +14,7 @@ from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.sparse.dictionary import Dictionary, learn_dictionary, unit_columns
-from SRDSLib.sparse.pursuit import OUTSIDER_WEIGHT, leading_vectors, nearest_subspaces
+from SRDSLib.sparse.pursuit import leading_vectors, nearest_subspaces
 from SRDSLib.statistics.pca import ShapeModes, learn_modes, principal_components
 
 HANDFUL = 5  # so few subjects cannot hide each other, and nothing is withheld
@@ -23,6 +23,7 @@ _KEPT = 2 / 3  # modes, as a share of the cases
 # The dominance rule: a mode is a subject's if they have this share of its variance, and it has
 # that share of theirs.
 _OWNED, _CARRIED = 2 / 3, 1 / 2
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +98,14 @@ def share_dictionary(
         groups = _pooled(bases, real[axis], subjects)
         everyone = shared.shapes[..., axis].reshape(len(shapes), -1)
         for members, size in groups:
-            rows = everyone
+            own = everyone
             if len(groups) > 1:
-                weight = OUTSIDER_WEIGHT / np.sqrt(np.mean(np.sum(everyone**2, axis=1)))
                 own = _shared_rows(kept[axis][members], subjects[members])
-                rows = np.concatenate([own, weight * everyone])
-            basis = principal_components(rows, settings.max_atoms)[0].T
+            # The members' own directions first; room that is left over serves new shapes.
+            first = principal_components(own, settings.max_atoms)[0]
+            rest, spreads = principal_components(everyone - everyone @ first.T @ first)
+            rest = rest[spreads > _ROUNDING * np.abs(everyone).max()]
+            basis = np.r_[first, rest][: settings.max_atoms].T
             # Members that came from elsewhere may need more atoms than the pursuit gave.
             left = 1 - np.cumsum((kept[axis][members] @ basis) ** 2, axis=1).min(axis=0)
             basis = basis[:, : max(size, np.count_nonzero(left > settings.eta**2) + 1)]

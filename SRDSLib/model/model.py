@@ -16,6 +16,7 @@ from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.correspondence.template import Template
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.harmonics.basis import degree_of, place
 from SRDSLib.model.coders import Code, decode_surfaces, require_own_codes
 from SRDSLib.model.disclosure import FEW, SharedShapes, share_dictionary, share_shapes
@@ -144,7 +145,7 @@ class Model:
         if isinstance(codes, Code):
             return self.decode({"this case": codes})["this case"]
         require_own_codes(self, codes)
-        return {name: decode_surfaces(self, code) for name, code in codes.items()}
+        return {name: nest_walls(decode_surfaces(self, code)) for name, code in codes.items()}
 
     def scores(self, inputs: Any, **settings: Unpack[ReadingKeywords]) -> Array:
         """Place new cases on the model's principal modes.

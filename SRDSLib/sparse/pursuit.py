@@ -76,7 +76,7 @@ _FEW_MEMBERS = 2
 _MOST_CAPPED = 8
 _JOINS_TRIED = 3
 _MOST_REFITS = 10
-OUTSIDER_WEIGHT = 0.03
+_OUTSIDER_WEIGHT = 0.03
 
 
 def pursue_subspaces(columns: Array, *, epsilon: float, eta: float, max_atoms: int) -> list[Array]:
@@ -168,7 +168,7 @@ def _refit_capped(bases: list[Array], columns: Array, max_atoms: int) -> tuple[l
     The other columns count a little, so that room left over by the members serves new shapes.
     """
     owner = nearest_subspaces(bases, columns)
-    everyone = OUTSIDER_WEIGHT**2 * columns @ columns.T
+    everyone = _OUTSIDER_WEIGHT**2 * columns @ columns.T
     capped = [i for i, basis in enumerate(bases) if basis.shape[1] > max_atoms]
     for _ in range(_MOST_REFITS):
         for i in capped:

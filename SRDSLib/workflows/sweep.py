@@ -21,7 +21,7 @@ from SRDSLib.model.model import Model
 from SRDSLib.model.tolerance import encode_case
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
-from SRDSLib.workflows.cases import CohortCase, Inputs, find_sources, require_some
+from SRDSLib.workflows.cases import CohortCase, Inputs, Landmarks, gather_sources, require_some
 from SRDSLib.workflows.cohort import Cohort, true_locators
 from SRDSLib.workflows.pipeline import correspond_to_model, train_model
 from SRDSLib.workflows.train import Spheres, fit_cohort
@@ -71,13 +71,14 @@ def sweep(
     test: Inputs | None = None,
     folds: int | None = None,
     sphere: Spheres = (),
+    landmarks: Landmarks = None,
     runner: Runner | None = None,
     **options: Unpack[SettingKeywords],
 ) -> Sweep:
     """Change one setting at a time, and measure the codes of cases that were held out.
 
     Args:
-        inputs, sphere, runner, options: As for `train`.
+        inputs, sphere, landmarks, runner, options: As for `train`.
         vary: The values to try for each setting; none means the usual ones. By default epsilon,
             delta and nonzeros are swept.
         test: The cases to hold out. They are fitted to the others' template.
@@ -89,12 +90,12 @@ def sweep(
     runner, settings = runner or Runner(), Settings.of(options)
     _steps(settings, vary)  # refuses a bad value before any case is fitted
     _check_protocol(test is not None, folds)
-    sources = None if test is None else find_sources(test, settings)
-    cohort = fit_cohort(inputs, settings, runner, sphere)
+    sources, skipped = ([], ()) if test is None else gather_sources(test, settings)
+    cohort = fit_cohort(inputs, settings, runner, sphere, landmarks)
     tested = None
-    if sources is not None:
+    if sources:
         tested = correspond_to_model(train_model(cohort), sources, cohort.settings, runner)
-    return sweep_cohort(cohort, vary=vary, test=tested, folds=folds, runner=runner)
+    return sweep_cohort(cohort.noting(skipped), vary=vary, test=tested, folds=folds, runner=runner)
 
 
 def sweep_cohort(
@@ -108,6 +109,7 @@ def sweep_cohort(
     """The same for cases that are already in correspondence, on one template."""
     runner, steps = runner or Runner(), _steps(cohort.settings, vary)
     _check_protocol(test is not None, folds)
+    cohort, test = cohort.decided, test and test.decided
     if test is None:
         splits, failures = split_cohort(cohort, folds or SWEEP_FOLDS), dict(cohort.failures)
         notes = [describe_splits(cohort, folds or SWEEP_FOLDS)]

@@ -16,7 +16,8 @@ from SRDSLib.model.model import Model
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.pca import PrincipalBaseline
 from SRDSLib.statistics.splits import deal_folds, subject_numbers
-from SRDSLib.workflows.cases import CohortCase, Inputs
+from SRDSLib.workflows.cases import CohortCase, Inputs, Landmarks
+from SRDSLib.workflows.checks import with_error_warnings
 from SRDSLib.workflows.cohort import Cohort, true_locators
 from SRDSLib.workflows.measure import coded_result, error_figures, gather_results
 from SRDSLib.workflows.pipeline import train_model
@@ -44,13 +45,14 @@ def cross_validate(
     folds: int | None = None,
     add_one: bool = False,
     sphere: Spheres = (),
+    landmarks: Landmarks = None,
     runner: Runner | None = None,
     **options: Unpack[SettingKeywords],
 ) -> Validation:
     """Hold out each subject, learn from the others, and code and measure its cases.
 
     Args:
-        inputs, sphere, runner, options: As for `train`.
+        inputs, sphere, landmarks, runner, options: As for `train`.
         folds: How many folds. By default up to 20 subjects are held out singly, and more in ten.
         add_one: Train on a held-out subject's first case by name, as the paper does.
 
@@ -59,7 +61,7 @@ def cross_validate(
     """
     check_folds(folds)
     runner = runner or Runner()
-    cohort = fit_cohort(inputs, Settings.of(options), runner, sphere)
+    cohort = fit_cohort(inputs, Settings.of(options), runner, sphere, landmarks)
     return cross_validate_cohort(cohort, folds=folds, add_one=add_one, runner=runner)
 
 
@@ -67,7 +69,7 @@ def cross_validate_cohort(
     cohort: Cohort, *, folds: int | None = None, add_one: bool = False, runner: Runner | None = None
 ) -> Validation:
     """The same for cases that are already in correspondence."""
-    runner = runner or Runner()
+    runner, cohort = runner or Runner(), cohort.decided
     if folds is None:
         subjects = int(subject_units(cohort).max()) + 1
         folds = subjects if subjects <= MANY_SUBJECTS else VALIDATION_FOLDS
@@ -99,7 +101,8 @@ def cross_validate_cohort(
     protocol = describe_splits(cohort, folds)
     if add_one:
         protocol = protocol.replace("all its cases", "all its cases but the first")
-    return replace(results, notes=(protocol, _against_pca(results), *cohort.notes))
+    notes = (protocol, _against_pca(results), *cohort.notes)
+    return with_error_warnings(replace(results, notes=notes))
 
 
 def _held_out_result(

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from blobs import blob, mask_case, trained
+from blobs import blob, mask_case, mesh_case, trained
 
-from SRDSLib import Case, Mask, SRDSError
+from SRDSLib import Case, Mask, SRDSError, evaluate, fit, load_codes, save_codes, train
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface, lengths
 from SRDSLib.geometry.distance import THOROUGH, SurfaceLocator, error_map, find_gaps, two_way
@@ -82,6 +82,41 @@ def test_corrections_reach_a_bump_that_the_harmonics_cannot(model):
     assert (found.nonzeros, within) == (0, False)
 
 
+@pytest.mark.parametrize("delta", [0.005, 0.1])
+def test_the_default_code_is_the_papers_and_what_brings_it_within_its_bound(model, tmp_path, delta):
+    plain = blob(30)
+    bulge = 7 * np.exp(-((lengths(plain.points - plain.points[300]) / 7) ** 2))[:, None]
+    odd = Case(
+        "odd", {"surface": Surface(plain.points + bulge * plain.vertex_normals(), plain.faces)}
+    )
+    paper, default = (
+        evaluate(model, odd, coder=coder, delta=delta).cases[0] for coder in ("best", None)
+    )
+    figures, core = default.figures, paper.code.nonzeros
+    assert default.hausdorff <= 0.08 * figures["size_mm"] < paper.hausdorff / 1.3
+    assert default.code.indices[:core].tolist() == paper.code.indices.tolist()
+    assert default.code.values[:core].tolist() == paper.code.values.tolist()
+    assert figures["subspace_nonzeros"] == core == figures["nonzeros"] - figures["added_nonzeros"]
+    assert 0 < figures["added_nonzeros"] < 20
+
+    save_codes({"odd": default.code}, model, tmp_path / "codes.npz")
+    (decoded,) = model.decode(load_codes(tmp_path / "codes.npz", model)["odd"])
+    np.testing.assert_allclose(decoded.points, default.surfaces[0].points, atol=1e-5)
+
+
+def test_a_code_within_its_bound_gains_nothing(model):
+    assert evaluate(model, mask_case(3)).cases[0].figures["added_nonzeros"] == 0
+
+
+def test_the_default_code_is_as_near_as_harmonics_that_miss_the_bound():
+    cases = [mesh_case(seed) for seed in range(4)]
+    model = train(cases[:3], degree=1).model
+    (harmonic,) = fit(cases, degree=1).cases[3:]
+    (coded,) = evaluate(model, cases[3], coder="extended", delta=0.3).cases
+    assert 0.08 * coded.figures["size_mm"] < coded.hausdorff <= 1.05 * harmonic.hausdorff
+    assert coded.status == "ok"
+
+
 def square(heights, steps):
     x, y = np.meshgrid(*[np.linspace(0, 10, steps)] * 2)
     index = np.arange(steps**2).reshape(steps, steps)
@@ -119,17 +154,13 @@ def test_a_surface_is_within_any_tolerance_of_itself():
     assert is_within([blob(0)], [SurfaceLocator(blob(0))], 0.3)
 
 
-def test_a_model_encodes_decodes_and_scores_cases_in_memory(model):
+def test_a_model_encodes_and_decodes_cases_in_memory(model):
     cases = [mask_case(21), mask_case(20)]
     codes = model.encode(cases, nonzeros=40)
     assert list(codes) == ["blob21", "blob20"]
     assert two_way(model.decode(codes)["blob20"][0], blob(20)).hausdorff < 1.2
     assert two_way(model.decode(codes["blob21"])[0], blob(21)).hausdorff < 1.2
 
-    (stretched,) = model.pca.surfaces([2.0])
-    scores = model.scores([Case("out", {"surface": stretched}), *cases])
-    assert scores.shape == (3, len(model.pca.modes))
-    assert scores[0, 0] / model.pca.deviations[0] == pytest.approx(2, abs=0.4)
     empty = Case("empty", {"surface": Mask(np.zeros((4, 4, 4), bool), np.eye(4))})
     for use in (model.encode, model.scores):
         with pytest.raises(SRDSError, match="empty"):

@@ -10,10 +10,11 @@ from scipy.stats import ortho_group
 import SRDSLib as srds
 from SRDSLib.core.surface import unit
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.harmonics.basis import harmonic_degrees
+from SRDSLib.harmonics.basis import at_degree, harmonic_degrees, place
 from SRDSLib.harmonics.transform import icosphere_transform
 from SRDSLib.io.archive import read_header
 from SRDSLib.io.meshes import write_mesh
+from SRDSLib.registration.procrustes import procrustes_pose
 
 SPHERE, TRANSFORM = icosphere(362), icosphere_transform(362, 6)
 EGG = SPHERE.points * [30, 20, 14] * (1 + 0.2 * SPHERE.points[:, :1] * SPHERE.points[:, 1:2])
@@ -87,6 +88,17 @@ def test_a_cohort_of_other_shapes_gives_the_same_mean_modes_and_atoms(tmp_path, 
         np.testing.assert_allclose(np.abs(first[name]), np.abs(second[name]), atol=1e-6)
 
 
+@pytest.mark.parametrize("copies", [0, 1])
+def test_the_templates_mean_beside_the_models_gives_no_case(tmp_path, rng, copies):
+    """It would, were one a mean of all but one case, or of one case twice."""
+    points = organs(12 if copies else 25, rng)
+    model, arrays = saved(tmp_path / "m.srds", as_cases([*points, *points[:copies]]))
+    mean, other = arrays["mean"], at_degree(arrays["template.means"], 6)
+    difference = place(other, procrustes_pose(other, mean)) - mean
+    own = (model.cases.shapes - mean).reshape(len(points), -1)
+    assert np.abs(unit(own) @ unit(difference.ravel())).max() < 0.9
+
+
 def test_no_position_group_or_name_of_a_case_is_stored(tmp_path, rng):
     places = rng.uniform(200, 900, (10, 1, 3))
     cases = as_cases(organs(10, rng) + places, subject=[f"Smith{i}" for i in range(10)])
@@ -101,17 +113,17 @@ def test_no_position_group_or_name_of_a_case_is_stored(tmp_path, rng):
 
 def test_families_keep_their_subspaces_and_a_small_one_loses_its_own(tmp_path, rng):
     def family(count):
-        centre, *others = organs(3, rng, strength=3)
+        centre, *others = organs(3, rng, strength=1.5)
         return centre + np.tensordot(rng.uniform(-0.3, 0.3, (count, 2)), others - centre, 1)
 
     options = {"align": "none", "epsilon": 1e-4, "eta": 1e-3, "max_atoms": 4}
     cases = as_cases(np.concatenate([family(12), family(12)]))
     model, _ = saved(tmp_path / "m.srds", cases, **options)
-    assert model.dictionary.sizes.tolist() == [4] * 6  # a centre, two modes and the common shift
+    assert model.dictionary.sizes.tolist() == [3] * 6  # a centre and two modes
     errors = srds.evaluate(model, cases, coder="best", delta=0).values("hausdorff_to_harmonic_mm")
     assert errors.max() < 0.02
 
-    cases += [replace(as_cases(organs(1, rng, strength=6))[0], name="lone")]
+    cases += [replace(as_cases(organs(1, rng, strength=2))[0], name="lone")]
     assert saved(tmp_path / "m.srds", cases, **options)[0].dictionary.subspace_counts == (2,) * 3
     whole, _ = saved(tmp_path / "m.srds", cases, keep_cases=True, **options)
     assert whole.dictionary.subspace_counts == (3,) * 3

@@ -60,13 +60,21 @@ def test_specificity_is_the_distance_of_a_random_shape_from_the_nearest():
 def test_a_subject_does_not_explain_its_own_second_scan():
     weights = {"a": [3, 0], "b": [-3, 0], "c": [0, 3]}
     cases = [
-        spoon_case(f"{s}{n}", np.add(w, n / 100), subject=s)
+        spoon_case(f"{s}{n}", w, shift=(n, 0, 0), subject=s)
         for s, w in weights.items()
         for n in (0, 1)
     ]
     assert mode_quality(modes_of(fitted(cases))).generalisation[2] > 2.5
-    unnamed = [replace(case, subject="") for case in cases]
+    unnamed = [replace(case, subject="", group=case.subject) for case in cases]
     assert mode_quality(modes_of(fitted(unnamed))).generalisation[2] < 0.05
+
+
+def test_new_cases_are_scored_in_millimetres_in_the_order_given(spoons):
+    model = train_model(spoons[0])
+    cases = [spoon_case("z", [3, 0], shift=(9, 0, 0)), spoon_case("a", [0, 0], scale=1.2)]
+    far, middle = model.scores(cases)
+    assert np.linalg.norm(far - middle) == pytest.approx(3, rel=0.03)
+    assert np.linalg.norm(middle) == pytest.approx(np.linalg.norm(spoons[1].mean(axis=0)), abs=0.05)
 
 
 def test_shapes_that_do_not_differ_have_no_modes():

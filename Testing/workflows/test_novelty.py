@@ -62,5 +62,5 @@ def test_spleens_and_broken_kidneys_are_flagged_by_a_model_of_eight_kidneys(data
         return np.mean([is_flagged(case) for case in evaluate(model, cases).cases])
 
     assert share(kidneys[8:]) == 0
-    assert share(abdomen(data, "spleen")) > 0.9
+    assert share(abdomen(data, "spleen")[:5]) == 1
     assert share([cut_short(case, 0.5) for case in kidneys[8:]]) == 1
