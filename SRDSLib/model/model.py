@@ -329,13 +329,6 @@ class Model:
     def _shared(self) -> SharedShapes:
         return _share(self._needed_cases, self.settings, self.samplings, self.alignment)
 
-    def __getattr__(self, name: str) -> Any:  # until the callers have moved
-        if name == "frame":
-            return self.alignment
-        if name in ("shapes", "poses", "groups", "subjects", "scales"):
-            return getattr(self.cases, name)
-        raise AttributeError(name)
-
 
 def needs_cases(purpose: str | Option) -> SRDSError:
     """The error for a use of a model that was saved without its cases."""
