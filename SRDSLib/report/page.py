@@ -1,19 +1,17 @@
-"""report.html: one file that opens offline."""
+"""The report of a run's cases: fitted, coded, recovered, simulated or judged against normals."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_hex
-from matplotlib.ticker import MaxNLocator
 
 from SRDSLib.core.settings import PARAMETERS
-from SRDSLib.core.surface import Array, Surface
-from SRDSLib.report.maps import COLOURS, broadest_views, draw_surface
-from SRDSLib.report.plots import box_plots, figure_source, image_source
-from SRDSLib.report.templating import render
+from SRDSLib.report.cases import illustrate
+from SRDSLib.report.document import Illustration, Report
+from SRDSLib.report.plates import draw_boxes
+from SRDSLib.statistics.design import LEVEL
+from SRDSLib.workflows.deviation import Deviations
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.summary import summarise
+from SRDSLib.workflows.summary import grouped_warnings, summarise
 
 _TITLES = {
     "fit": "Harmonic surfaces",
@@ -22,124 +20,108 @@ _TITLES = {
     "decode": "Decoded shapes",
     "recover": "Surfaces recovered from points",
     "simulate": "Simulated deformations",
+    "deviation": "Deviation from normal",
 }
 _HEADINGS = {
-    "hausdorff_mm": "Hausdorff, mm",
+    "hausdorff_mm": "Largest error, mm",
     "p95_mm": "95th percentile, mm",
-    "mean_mm": "Mean, mm",
+    "mean_mm": "Mean error, mm",
     "eof_percent": "EOF, %",
     "harmonic_eof_percent": "EOF of harmonics, %",
-    "hausdorff_to_harmonic_mm": "Hausdorff to harmonics, mm",
+    "hausdorff_to_harmonic_mm": "Largest distance to harmonics, mm",
     "nonzeros": "Non-zeros",
+    "subspace_nonzeros": "Of the subspace code",
+    "added_nonzeros": "Added to it",
     "folded_percent": "Folded, %",
 }
 _HEADLINES = {
-    "hausdorff_mm": "mm at the worst point",
-    "mean_mm": "mm on average",
-    "nonzeros": "numbers a shape",
+    "hausdorff_mm": "typical largest error",
+    "mean_mm": "typical mean error",
+    "nonzeros": "numbers in a typical shape",
 }
-_MEASURES = ("hausdorff_mm", "p95_mm", "mean_mm", "eof_percent", "nonzeros")
+_MEASURES = ("hausdorff_mm", "mean_mm", "eof_percent", "nonzeros")
 _DETAILS = (
     "nonzeros_",
     "contact_",
     "scale",
     "size_mm",
     "volume_mm3",
+    "area_mm2",
     "harmonic_",
     "hausdorff_to_",
+    "next_",
     "pca_",
 )
+_OF_DEVIATION = {
+    "p": "p",
+    "peak_z": "Peak Z",
+    "peak_mm": "There, mm outward",
+    "position_p": "p of position",
+    **{f"mode_{mode}_sd": f"Mode {mode}, SD" for mode in range(1, 6)},
+}
 _STAGES_USED = {"fit": ("extract", "fit"), "simulate": ("extract",), "decode": (), "recover": ()}
-_FIRST_MAPS = 10
-_CASE_PIXELS = 240
-_COHORT_PIXELS = 440
+_LISTED_FINDINGS = 8
 
 
-def render_page(
+def results_report(
     results: Results, template: str = "results.html", *, title: str = "", **more: Any
-) -> str:
-    """The report's HTML. Another `template` extends results.html, and is given `more`."""
-    measures = {name: values for name in _MEASURES if len(values := results.values(name))}
-    varied = {_HEADINGS[name]: values for name, values in measures.items() if np.ptp(values)}
-    columns = [
-        name
-        for name in results.columns
-        if not name.startswith(_DETAILS) and any(name in case.figures for case in results.cases)
-    ]
+) -> Report:
+    """Another `template` extends results.html, and is given `more`."""
+    figures, viewer = illustrate(results)
+    cases = results.worst_first()
     stages = _STAGES_USED.get(results.kind, ("extract", "fit", "train", "code"))
-    return render(
-        template,
-        **more,
-        title=title or _TITLES[results.kind],
-        results=results,
-        summary=summarise(results),
-        headlines={
-            text: float(np.median(measures[k])) for k, text in _HEADLINES.items() if k in measures
-        },
-        maps=_maps(results),
-        columns={name: heading(name) for name in columns},
-        statistics=_statistics(results),
-        axes=_axes(results),
-        box_plots=figure_source(box_plots(varied)) if varied else None,
-        settings={
+    values: dict[str, Any] = {
+        "title": title or _TITLES[results.kind],
+        "cases": cases,
+        "failures": {case.name: case.note for case in cases if case.status == "failed"},
+        "warnings": grouped_warnings(results),
+        "settings": {
             parameter.title: value
             for name, parameter in PARAMETERS.items()
             if parameter.stage in stages and (value := _setting(getattr(results.settings, name)))
         },
-    )
+    }
+    values |= _findings(results) if isinstance(results, Deviations) else _errors(results)
+    filled = {name for case in cases for name in case.figures}
+    values["columns"] = {name: text for name, text in values["columns"].items() if name in filled}
+    measures = {n: results.judged.values(n) for n in _MEASURES if n in values["columns"]}
+    if varied := {_HEADINGS[name]: v for name, v in measures.items() if len(v) and np.ptp(v)}:
+        caption = "Each box holds the middle half of the cases, and its line is the median."
+        figures.append(Illustration("cohort", "The cohort", caption, draw_boxes(varied)))
+    return Report(template, values | more, figures, viewer)
 
 
-def _maps(results: Results) -> dict[str, Any] | None:
-    """The worst cases' pictures, a typical one and the best, and the cohort's, on one scale."""
-    cases = [case for case in results.worst_first() if case.surfaces]
-    if not cases:
-        return None
-    array = next(iter(cases[0].point_arrays[0]), None)
-    peaks = [max(float(a[array].max()) for a in c.point_arrays) for c in cases if array]
-    # One very bad case must not turn every other map a single colour.
-    ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(
-        0, max(np.median(peaks or [1]), 1e-3)
-    )
-    views = broadest_views(cases[0].surfaces[0])
-
-    def pictures(
-        surfaces: Sequence[Surface], values: Sequence[Array | None], pixels: int
-    ) -> dict[str, str]:
-        return {
-            name: image_source(draw_surface(surface, layer, ticks[-1], views, pixels))
-            for name, surface, layer in zip(results.layer_names, surfaces, values, strict=True)
-        }
-
-    shown = sorted({*range(min(_FIRST_MAPS, len(cases))), len(cases) // 2, len(cases) - 1})
-    percentiles = results.percentile_map() if len(cases) > 1 else ()
+def _errors(results: Results) -> dict[str, Any]:
+    judged, cases = results.judged, results.cases
+    sound = sum(case.status == "ok" and not case.warnings for case in cases)
+    tiles = {"cases are done with no warning": f"{sound} of {len(cases)}"}
+    for name, text in _HEADLINES.items():
+        if len(values := judged.values(name)):
+            typical = np.median(values)
+            tiles[text] = f"{typical:.2f} mm" if name.endswith("_mm") else f"{typical:.0f}"
     return {
-        "array": array,
-        "ticks": [f"{tick:g}" for tick in ticks],
-        "colours": [to_hex(COLOURS(share)) for share in np.linspace(0, 1, 11)],
-        "views": [view.name for view in views],
-        "total": len(cases),
-        "cohort": pictures(results.mean_surfaces, percentiles, _COHORT_PIXELS)
-        if percentiles
-        else {},
-        "cases": [
-            (
-                rank + 1,
-                case := cases[rank],
-                pictures(
-                    case.surfaces, [a.get(array or "") for a in case.point_arrays], _CASE_PIXELS
-                ),
-            )
-            for rank in shown
-        ],
+        "tiles": tiles,
+        "summary": [" ".join(summarise(results))],
+        "columns": {
+            name: heading(name) for name in results.columns if not name.startswith(_DETAILS)
+        },
+        "statistics": {
+            text: [values.mean(), values.std(), *np.percentile(values, [0, 50, 95, 100])]
+            for name, text in _HEADINGS.items()
+            if len(values := judged.values(name)) > 1
+        },
+        "axes": _axes(judged),
     }
 
 
-def _statistics(results: Results) -> dict[str, list[float]]:
-    """Mean, standard deviation, minimum, median, 95th percentile and maximum of each figure."""
+def _findings(results: Deviations) -> dict[str, Any]:
+    p = results.values("p")
     return {
-        text: [values.mean(), values.std(), *np.percentile(values, [0, 50, 95, 100])]
-        for name, text in _HEADINGS.items()
-        if len(values := results.values(name)) > 1
+        "tiles": {f"outside the normal range (p < {LEVEL})": f"{np.sum(p < LEVEL)} of {len(p)}"},
+        "summary": results.summary()[:_LISTED_FINDINGS],
+        "columns": _OF_DEVIATION,
+        "statistics": {},
+        "axes": {},
     }
 
 
@@ -159,7 +141,7 @@ def _axes(results: Results) -> dict[str, list[str]]:
 def heading(column: str) -> str:
     """A table's column as a page names it."""
     if column.startswith("hausdorff_mm_"):
-        return f"Hausdorff of {column.removeprefix('hausdorff_mm_')}, mm"
+        return f"Largest error of {column.removeprefix('hausdorff_mm_')}, mm"
     words = column.replace("_mm", ", mm").replace("_percent", ", %").replace("_", " ")
     return _HEADINGS.get(column, words.capitalize())
 

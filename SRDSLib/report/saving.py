@@ -1,6 +1,6 @@
 """Saving results with their reports, whose libraries are imported only if one is wanted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from SRDSLib.workflows.classify import Classification, write_classification
 from SRDSLib.workflows.compare import Comparison, write_comparison
 from SRDSLib.workflows.modes import MODES_TABLE, ModeStudy
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.saving import REPORT, write_results, write_rows
+from SRDSLib.workflows.saving import write_results, write_rows
 from SRDSLib.workflows.sweep import SWEEP_TABLE, Sweep
 from SRDSLib.workflows.validation import FOLDS_TABLE, Validation
 
@@ -21,31 +21,34 @@ def save_results(
     report: bool = True,
     exports: Sequence[str] = (),
     spacing: float | None = None,
+    extra: Callable[[Path], None] | None = None,
     **more: Any,
 ) -> None:
-    """Write meshes, cases.csv and report.html, in place of the folder's earlier run.
+    """Write meshes, cases.csv, report.html and figures/, in place of the folder's earlier run.
 
     `exports` names further formats, and `spacing` asks for label maps with that voxel size in mm.
     """
-    render = _render if report else None
-    write_results(results, Path(folder), exports=exports, spacing=spacing, report=render, **more)
 
+    def write(staging: Path) -> None:
+        if extra:
+            extra(staging)
+        if report:
+            from SRDSLib.report.page import results_report
 
-def _render(results: Results) -> str:
-    from SRDSLib.report.page import render_page
+            results_report(results).write(staging)
 
-    return render_page(results)
+    write_results(results, Path(folder), exports=exports, spacing=spacing, extra=write, **more)
 
 
 def save_modes(study: ModeStudy, folder: str | Path, *, report: bool = True, **more: Any) -> None:
-    """Write modes.csv, the meshes and report.html. `more` is as for `save_results`."""
+    """Write modes.csv, the meshes and the report. `more` is as for `save_results`."""
 
     def write(staging: Path) -> None:
         _write_table(staging / MODES_TABLE, study.rows())
         if report:
-            from SRDSLib.report.study_pages import render_modes
+            from SRDSLib.report.study_pages import modes_report
 
-            (staging / REPORT).write_text(render_modes(study), encoding="utf-8")
+            modes_report(study).write(staging)
 
     write_results(study.meshes, Path(folder), extra=write, **more)
 
@@ -58,9 +61,9 @@ def save_validation(
     def write(staging: Path) -> None:
         _write_table(staging / FOLDS_TABLE, validation.folds)
         if report:
-            from SRDSLib.report.study_pages import render_validation
+            from SRDSLib.report.study_pages import validation_report
 
-            (staging / REPORT).write_text(render_validation(validation), encoding="utf-8")
+            validation_report(validation).write(staging)
 
     write_results(validation, Path(folder), extra=write, **more)
 
@@ -68,27 +71,39 @@ def save_validation(
 def save_sweep(
     sweep: Sweep, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
 ) -> None:
-    """Write sweep.csv and report.html, in place of the folder's earlier run."""
+    """Write sweep.csv and the report, in place of the folder's earlier run."""
     with staged_folder(Path(folder), inputs) as staging:
         _write_table(staging / SWEEP_TABLE, sweep.rows)
         if report:
-            from SRDSLib.report.study_pages import render_sweep
+            from SRDSLib.report.study_pages import sweep_report
 
-            (staging / REPORT).write_text(render_sweep(sweep), encoding="utf-8")
+            sweep_report(sweep).write(staging)
 
 
 def save_comparison(
     comparison: Comparison, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
 ) -> None:
-    """Write tests.csv, the maps and the mean shapes, in place of the folder's earlier run."""
-    write_comparison(comparison, Path(folder), inputs=inputs)
+    """Write tests.csv, the maps, the mean shapes and the report, in place of the earlier run."""
+
+    def write(staging: Path) -> None:
+        from SRDSLib.report.study_pages import comparison_report
+
+        comparison_report(comparison).write(staging)
+
+    write_comparison(comparison, Path(folder), extra=write if report else None, inputs=inputs)
 
 
 def save_classification(
     found: Classification, folder: str | Path, *, report: bool = True, inputs: Iterable[Path] = ()
 ) -> None:
-    """Write classes.csv and confusion.csv, in place of the folder's earlier run."""
-    write_classification(found, Path(folder), inputs=inputs)
+    """Write classes.csv, confusion.csv and the report, in place of the folder's earlier run."""
+
+    def write(staging: Path) -> None:
+        from SRDSLib.report.study_pages import classification_report
+
+        classification_report(found).write(staging)
+
+    write_classification(found, Path(folder), extra=write if report else None, inputs=inputs)
 
 
 def _write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

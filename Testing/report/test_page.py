@@ -1,52 +1,80 @@
+import json
 import re
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 from blobs import evaluated
-from solids import ball, joined
+from PIL import Image
+from scipy.spatial.transform import Rotation
 
-from SRDSLib.report.maps import COLOURS, View, draw_surface
-from SRDSLib.report.page import render_page
+import SRDSLib as srds
+from SRDSLib.report.page import results_report
 from SRDSLib.workflows.results import failed
 
 
-class Tags(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.found = []
-        self.feed(page)
-
-    def handle_starttag(self, tag, attrs):
-        self.found.append((tag, dict(attrs)))
+def page_of(results, folder):
+    results_report(results).write(folder)
+    return (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_page_is_whole_offline_and_lists_the_worst_first():
-    page = render_page(evaluated())
-    addresses = [
-        v for _, attrs in Tags(page).found for k, v in attrs.items() if k in ("src", "href")
-    ]
-    assert len(addresses) == 5
-    assert all(address.startswith("data:image/png") for address in addresses)
+def copies(count):
+    cases = evaluated().cases
+    return [replace(cases[n % len(cases)], name=f"case{n}") for n in range(count)]
+
+
+def test_the_page_lists_the_worst_first_and_its_figures_are_saved_for_print(tmp_path):
+    srds.save_results(evaluated(), tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
     by_error = sorted(evaluated().cases, key=lambda case: -case.hausdorff)
-    assert re.findall(r"<th>(blob\d+)</th>", page) == [case.name for case in by_error]
-    assert f"{by_error[0].hausdorff:.2f} mm at worst" in page
+    assert re.findall(r">(blob\d+)</th>", page) == [case.name for case in by_error]
+    assert f"<b>{by_error[1].hausdorff:.2f} mm</b>typical largest error" in page
+    figures = sorted((tmp_path / "figures").iterdir())
+    assert len(figures) == page.count("<figure>") == 4
+    for image in map(Image.open, figures):
+        assert round(image.info["dpi"][0]) == 300
+        assert round(image.width / 300 * 25.4) in (120, 180)
+
+    srds.save_results(evaluated(), tmp_path, report=False)
+    assert not (tmp_path / "figures").exists()
 
 
-def test_names_and_notes_stay_text():
-    text = '"><script>alert(1)</script>'
-    cases = (replace(evaluated().cases[0], name=text), failed("bad", text))
-    page = render_page(replace(evaluated(), cases=cases, layer_names=(text,)))
-    assert "script" not in {tag for tag, _ in Tags(page).found}
-    assert "&lt;script&gt;" in page
+def test_like_warnings_are_said_once_and_crowd_out_nothing(tmp_path):
+    cases = [replace(c, warnings=(f"It is odd ({n} mm). Look.",)) for n, c in enumerate(copies(20))]
+    cases += [replace(copies(21)[-1], warnings=("It is flipped. Turn it.",)), failed("x", "Empty.")]
+    page = page_of(replace(evaluated(), cases=tuple(cases)), tmp_path)
+    head = page[: page.index('id="viewer"')]
+    assert [head.count(s) for s in ("It is odd. Look.", "It is flipped.", "Empty.")] == [1, 1, 1]
+    assert "<b>0 of 22</b>" in head
 
 
-def test_a_map_shows_the_near_surface_the_right_way_up():
-    upper, lower, hidden = ball(1, (0, 2, 0)), ball(1, (0, -2, 0)), ball(0.9, (0, 2, -5))
-    values = np.repeat([4.0, 0, 2], 642)
-    image = draw_surface(
-        joined(joined(upper, lower), hidden), values, 4, (View("", np.eye(3)),), 100
-    )
-    for row, value in ((19, 1.0), (80, 0.0)):
-        pixel, colour = image[row, 50] / 255, np.array(COLOURS(value)[:3])
-        np.testing.assert_allclose(pixel / pixel.max(), colour / colour.max(), atol=0.03)
+def test_a_models_own_cases_stay_out_of_the_typical_figures(tmp_path):
+    new, *own = evaluated().cases
+    own = [replace(c, figures=c.figures | {"trained_on": "yes", "hausdorff_mm": 0.0}) for c in own]
+    page = page_of(replace(evaluated(), cases=(new, *own)), tmp_path)
+    assert f"<b>{new.hausdorff:.2f} mm</b>typical largest error" in page
+
+
+def test_a_flipped_case_comes_first_among_a_thousand_and_the_page_stays_small(tmp_path):
+    cases = copies(1000)
+    best = min(cases, key=lambda case: case.hausdorff)
+    (surface,) = best.surfaces
+    turned = Rotation.from_rotvec([0, 0, np.pi]).apply(surface.points)
+    cases[500] = replace(best, name="flipped", surfaces=(replace(surface, points=turned),))
+    for number, case in enumerate(cases):  # equal arrays would be stored once
+        (surface,) = case.surfaces
+        noise = np.random.default_rng(number).normal(0, 0.01, surface.points.shape)
+        cases[number] = replace(case, surfaces=(replace(surface, points=surface.points + noise),))
+    page = page_of(replace(evaluated(), cases=tuple(cases)), tmp_path)
+    assert len(page.encode()) < 25e6
+    viewer = json.loads(re.search(r'id="viewer-data">(.*?)</script>', page)[1])
+    assert viewer["omitted"] == 1001 - len(viewer["specimens"]) > 0
+    assert "flipped" in [specimen["title"] for specimen in viewer["specimens"]]
+
+    # The sheet's first three pictures: the mean, the flipped case and a sound one.
+    row = np.asarray(Image.open(tmp_path / "figures/correspondence.png"))[40:140].astype(int)
+    coloured = np.ptp(row, axis=2) > 25
+    slopes = []
+    for start in 20 + 174 * np.arange(3):
+        rows, columns = np.nonzero(coloured[:, start : start + 174])
+        slopes.append(np.sign(np.polyfit(columns, row[rows, start + columns, 0], 1)[0]))
+    assert slopes[0] == slopes[2] == -slopes[1]
