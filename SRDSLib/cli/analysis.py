@@ -119,6 +119,7 @@ def _sweep_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help=f"Without --test: hold the subjects out in this many groups. Default: {SWEEP_FOLDS}.",
     )
+    options.add_landmarks(parser)
     options.add_sphere(parser)
     options.add_settings(parser, "extract", "fit", "train", "code")
     options.add_workers(parser)
@@ -143,6 +144,7 @@ def _sweep(arguments: Namespace) -> int:
             vary=vary,
             test=arguments.test,
             folds=arguments.folds,
+            landmarks=arguments.landmarks,
             sphere=arguments.sphere,
             runner=runner,
             **options.given_settings(arguments),
@@ -185,6 +187,7 @@ def _cross_validate_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="Train on the held-out subject's first case too, as the paper does.",
     )
+    options.add_landmarks(parser)
     options.add_sphere(parser)
     options.add_settings(parser, "extract", "fit", "train", "code")
     options.add_workers(parser)
@@ -208,6 +211,7 @@ def _cross_validate(arguments: Namespace) -> int:
             arguments.inputs,
             folds=arguments.folds,
             add_one=arguments.add_one,
+            landmarks=arguments.landmarks,
             sphere=arguments.sphere,
             runner=runner,
             **options.given_settings(arguments),

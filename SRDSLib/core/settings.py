@@ -368,14 +368,19 @@ class CodingKeywords(ReadingKeywords, total=False):
     tolerance: float | None
 
 
-class SettingKeywords(CodingKeywords, total=False):
-    """All of `Settings`."""
+class FitKeywords(ReadingKeywords, total=False):
+    """Those that shape the harmonic surfaces."""
 
     degree: int | Literal["auto"]
     points: int | None
     method: Literal["auto", "raycast", "map", "given"]
     mirror: bool
     smooth: int | None
+
+
+class SettingKeywords(FitKeywords, CodingKeywords, total=False):
+    """All of `Settings`."""
+
     align: Literal["similarity", "rigid", "none"]
     epsilon: float
     eta: float

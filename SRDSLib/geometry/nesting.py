@@ -10,6 +10,7 @@ from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.geometry.distance import SurfaceLocator, signed_distances
 
 SHALLOW = 0.2  # of the smaller surface's radius: an overlap that fitting alone can cause
+_DIP = 0.02  # of that radius
 _GAP = 1e-3  # of that radius, left between walls that touch
 _ROUNDS = 3
 
@@ -31,7 +32,10 @@ def nest_walls(surfaces: Sequence[Surface]) -> tuple[Surface, ...]:
                 break
             before = walls[inner], walls[outer]
             walls[inner] = _put_back(walls[inner], walls[outer], heights > 0, _GAP * size)
-            sunk = signed_distances(walls[outer].points, walls[inner]) < 0
+            # The outer wall may still dip between the inner's vertices. A moved patch can fold,
+            # and then signs are wrong far from it.
+            heights = signed_distances(walls[outer].points, walls[inner])
+            sunk = (heights < 0) & (heights > -_DIP * size)
             walls[outer] = _put_back(walls[outer], walls[inner], sunk, _GAP * size)
             if before == (walls[inner], walls[outer]):
                 break

@@ -55,8 +55,8 @@ _CURES = {
     ),
 }
 _NAMED = 3
-_POOR_95TH_PERCENTILE, _POOR_HAUSDORFF = 0.1, 0.2  # of the organ's radius
-_FOLDED_PERCENT = 3.0
+_POOR_95TH_PERCENTILE, _POOR_HAUSDORFF = 0.1, 0.25  # of the organ's radius
+_FOLDED_PERCENT = 8.0  # a rough scan's own creases count too, for up to 5%
 _STANDS_OUT = 2.0  # times the typical case's figure
 _ENOUGH_TO_COMPARE = 5
 _SMALLEST_SIZE = 0.3

@@ -20,6 +20,8 @@ _METHODS = {
 
 def summarise(results: Results) -> list[str]:
     """How many cases worked, how wrong they are, and how few numbers that took."""
+    if own := getattr(results, "summary", None):
+        return list(own())
     lines = [describe_statuses(results), *_accuracy(results)]
     if results.kind in ("evaluate", "decode"):
         counts = results.judged.values("nonzeros")
@@ -64,12 +66,7 @@ def describe_groups(model: Model) -> list[str]:
     accuracy = model.classifier.accuracy if model.classifier else None
     if accuracy is None:
         return [f"The groups {sizes} have too few cases to measure their accuracy."]
-    split = "by subject" if accuracy.by_subject else "by case, as a group has just one subject"
-    return [
-        f"The groups {sizes} are told apart with a cross-validated accuracy of "
-        f"{accuracy.right:.0%}, where chance is {accuracy.chance:.0%} ({accuracy.cases} cases, "
-        f"split {split})."
-    ]
+    return [accuracy.sentence(groups)]
 
 
 def describe_statuses(results: Results) -> str:

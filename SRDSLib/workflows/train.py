@@ -7,6 +7,7 @@ from typing import Unpack
 
 from SRDSLib.core.settings import SettingKeywords, Settings
 from SRDSLib.core.surface import Surface
+from SRDSLib.io.files import TABLE_SUFFIXES, suffix_of
 from SRDSLib.io.meshes import read_mesh
 from SRDSLib.io.tables import read_groups
 from SRDSLib.parallel.runner import Runner
@@ -108,7 +109,7 @@ def _groups(
 ) -> Mapping[str, str] | None:
     if not isinstance(groups, str | Path):
         return groups
-    is_file = Path(groups).suffix or Path(groups).is_file()
+    is_file = suffix_of(groups) in TABLE_SUFFIXES or Path(groups).is_file()
     return read_groups(Path(groups)) if is_file else column_groups(sources, str(groups))
 
 
