@@ -31,14 +31,13 @@ def write_results(
     *,
     exports: Sequence[str] = (),
     spacing: float | None = None,
-    report: Callable[[Results], str] | None = None,
     inputs: Iterable[Path] = (),
     extra: Callable[[Path], None] | None = None,
 ) -> None:
-    """Replace the folder's earlier run with this one's meshes, table, map and report.
+    """Replace the folder's earlier run with this one's meshes, tables and map.
 
-    `spacing` writes label maps on a grid of their own. `report` makes the page, `inputs` are
-    files to protect besides the cases' own, and `extra` writes more files into the same run.
+    `spacing` writes label maps on a grid of their own. `inputs` are files to protect besides the
+    cases' own, and `extra` writes more files into the same run.
     """
     exports = [exports] if isinstance(exports, str) else exports
     if unknown := set(exports) - set(EXPORTS):
@@ -60,7 +59,7 @@ def write_results(
         if len(layers) > 1:
             rows = [{"case": n, **{k: f"meshes/{k}/{n}.vtp" for k in layers}} for n in done]
             write_table(staging / "cohort.csv", ["case", *layers], rows)
-        if len(results.values("hausdorff_mm")) > 1:
+        if results.mean_surfaces and len(results.values("hausdorff_mm")) > 1:
             for layer, mean, errors in zip(
                 layers, results.mean_surfaces, results.percentile_map(), strict=True
             ):
@@ -71,8 +70,6 @@ def write_results(
         if results.study:
             save_study(results.study, staging / STUDY_FILE)
         write_rows(staging / TABLE, results.columns, [case.row() for case in results.cases])
-        if report:
-            (staging / REPORT).write_text(report(results), encoding="utf-8")
         if extra:
             extra(staging)
 
