@@ -10,6 +10,7 @@ from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.extraction import mask_surfaces, with_lining
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.geometry.repair import Wall, mesh_walls
 
 HOLLOW_LAYERS = ("inner", "outer")
@@ -59,6 +60,9 @@ def extract_organ(case: Case, settings: Settings) -> Organ:
         walls += found
         notes += [f"{name}: " * several + note for note in joined + mended]
     sizes = [layer.spacing.tolist() for layer in case.layers.values() if isinstance(layer, Mask)]
+    if len(sizes) == len(case.layers):
+        # Each is smoothed on its own, so walls that touch in the label map would cross.
+        walls = [Wall(each, each) for each in nest_walls([wall.closed for wall in walls])]
     return Organ(
         names,
         tuple(wall.surface for wall in walls),

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.geometry.distance import SurfaceLocator, two_way
+from SRDSLib.geometry.distance import SurfaceLocator, crossing_depth, two_way
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.regions import Regions, moved_origin
 from SRDSLib.geometry.topology import genus
@@ -107,8 +108,10 @@ def test_an_outer_layer_is_the_same_with_or_without_its_lining(top):
     inner = Mask((LUMEN & kept)[2:, 3:], moved_origin(GRID, (2, 3, 0)))
     case = Case("P7", {"inner": inner, "outer": Mask(blob() & ~LUMEN & kept, GRID)})
     organ = extract_organ(case, Settings())
-    assert_same_surface(organ.surfaces[0], organ_of(LUMEN & kept).surfaces[0])
-    assert_same_surface(organ.surfaces[1], organ_of(blob() & kept).surfaces[0])
+    alone = [organ_of(voxels & kept).surfaces[0] for voxels in (LUMEN, blob())]
+    for found, expected in zip(organ.surfaces, nest_walls(alone), strict=True):
+        assert_same_surface(found, expected)
+    assert crossing_depth(*organ.surfaces) < 0.02
     assert organ.notes[0].startswith("outer: Filled")
 
 
