@@ -83,7 +83,7 @@ def main(folder=None):
             for line, values in panel.lines.items():
                 print(f"{line:16}", *(f"{values[i]:6.3f}" for i in shown))
         if folder:
-            line_plots(panels).savefig(Path(folder) / f"{name}.png", dpi=100)
+            line_plots(panels).savefig(Path(folder) / f"{name}.png", dpi=150)
 
 
 if __name__ == "__main__":

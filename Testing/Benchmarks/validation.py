@@ -51,7 +51,7 @@ def main(folder=None):
     for row in swept.rows:
         print("| {value:g} | {nonzeros:.0f} | {mean_mm:.3f} | {pca_mean_mm:.3f} |".format(**row))
     if folder:
-        sweep_figure(swept, "delta").savefig(Path(folder) / "sweep_delta.png", dpi=90)
+        sweep_figure(swept, "delta").savefig(Path(folder) / "sweep_delta.png", dpi=140)
 
 
 if __name__ == "__main__":
