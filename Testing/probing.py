@@ -38,8 +38,8 @@ def contours(surface, axis, count):
     return np.concatenate(found)
 
 
-def with_strays(points, surface, count, rng):
-    """The points, and then strays anywhere in a box three radii wide."""
+def with_outliers(points, surface, count, rng):
+    """The points, and then outliers anywhere in a box three radii wide."""
     return np.vstack(
         [points, surface.centre() + rng.uniform(-1.5, 1.5, (count, 3)) * surface.size()]
     )
@@ -58,10 +58,14 @@ def hidden_error(surface, truth):
     return SurfaceLocator(truth).closest(surface.points[behind]).distances.mean()
 
 
-def rigidly_placed(surface, points, rounds=50):
-    """The surface moved onto the points by iterated closest points, from where it lies."""
+def rigid_icp(surface, points, rounds=50):
+    """The pose that moves the surface onto the points by ICP, from where it lies."""
     locator, moved = SurfaceLocator(surface), points
     for _ in range(rounds):
         pose = umeyama(locator.closest(moved).points, points, scaling=False)
         moved = pose.inverse()(points)
-    return surface.transformed(pose.matrix)
+    return pose
+
+
+def rigidly_placed(surface, points):
+    return surface.transformed(rigid_icp(surface, points).matrix)

@@ -9,22 +9,44 @@ from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSetting
 
 
 def _recover_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
+    parser.add_argument(
+        "source",
+        type=Path,
+        metavar="SOURCE",
+        help="One organ's label map or mesh, or a model that `train` wrote.",
+    )
     parser.add_argument(
         "inputs",
         nargs="+",
         type=Path,
         metavar="POINTS",
-        help="Slicer markups, a table with columns x,y,z in LPS, a partial mesh, or a folder of "
-        "them.",
+        help="Slicer markups, a table with columns x,y,z in LPS, a partial mesh, a label map, "
+        "or a folder of them.",
     )
     options.add_output_folder(parser)
+    parser.add_argument(
+        "--carry",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="Move this with the organ: markups, a table of points, a mesh, a label map, a "
+        "segmentation or the scan. It may be repeated.",
+    )
+    parser.add_argument(
+        "--landmarks",
+        nargs=2,
+        type=Path,
+        metavar=("BEFORE", "AFTER"),
+        help="The same places in the undeformed organ and now, on its surface or inside. Three "
+        "settle the pose.",
+    )
     parser.add_argument(
         "--near",
         type=Path,
         metavar="FILE",
-        help="A mesh or label map that lies about where the organ does. Default: the training "
-        "cases' mean pose.",
+        help="With a model: a mesh or label map that lies about where the organ does, and that "
+        "the carried files lie in. Default: the training cases' mean pose.",
     )
     parser.add_argument(
         "--noise",
@@ -32,25 +54,40 @@ def _recover_arguments(parser: ArgumentParser) -> None:
         metavar="MM",
         help="The standard deviation of the points' errors. Default: estimated from the points.",
     )
+    parser.add_argument(
+        "--point-kind",
+        choices=("auto", "placed", "cloud"),
+        default="auto",
+        help="Placed points are all believed; a cloud may have outliers. Default: fewer than 100 "
+        "are placed.",
+    )
+    options.add_settings(parser, "extract")
     options.add_workers(parser)
 
 
 def _recover(arguments: Namespace) -> int:
-    """Recover whole surfaces from points, contours or partial meshes.
+    """Find a deformed organ from points on part of it, and carry targets along.
 
-    Each file is one case. Its surface comes with an uncertainty in millimetres.
+    Each file of points is one case. Surfaces and targets come with 90% bounds in millimetres.
 
-    example:
+    examples:
+      srds recover liver.seg.nrrd seen.ply --carry tumour.stl --carry targets.mrk.json -o out
       srds recover demo/kidney.srds front.csv -o recovered
     """
     from SRDSLib.cli.running import conclude, running_to_folder, save_folder
-    from SRDSLib.io.model_file import load_model
     from SRDSLib.workflows.recover import recover
 
-    model = load_model(arguments.model)
     with running_to_folder(arguments) as runner:
         results = recover(
-            model, arguments.inputs, near=arguments.near, noise=arguments.noise, runner=runner
+            arguments.source,
+            arguments.inputs,
+            carry=arguments.carry,
+            landmarks=arguments.landmarks,
+            near=arguments.near,
+            noise=arguments.noise,
+            point_kind=arguments.point_kind,
+            runner=runner,
+            **options.given_settings(arguments),
         )
         save_folder(results, arguments)
     return conclude(results, arguments)

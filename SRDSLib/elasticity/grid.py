@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.surface import Array, Surface, lengths, unit
+from SRDSLib.geometry.remesh import halved
 from SRDSLib.geometry.voxelise import voxelise
 
 NODE_OFFSETS = np.indices((3, 3, 3)).reshape(3, -1).T
@@ -49,6 +50,17 @@ NODE_SHARES = GAUSS_WEIGHTS @ shape_functions(GAUSS_POINTS)
 _VOXELS_BY_GAUSS_POINT = (2, 3, 2)
 VOXELS_PER_CELL = sum(_VOXELS_BY_GAUSS_POINT)
 SAMPLE_SPACING = 0.25
+_NOT_NESTED = (
+    "Neither layer lies inside the other, so they are not the walls of a hollow organ, nor an "
+    "organ and a part of it. Give the whole organ as one layer, or take each by itself."
+)
+
+
+def wall_numbers(layers: Sequence[Surface], *, hollow: bool) -> list[int]:
+    """Which layers bound the tissue: all of a hollow organ's, or else the largest."""
+    if hollow:
+        return list(range(len(layers)))
+    return [int(np.argmax([layer.volume() for layer in layers]))]
 
 
 class CellGrid:
@@ -88,6 +100,9 @@ class CellGrid:
         places = np.ravel_multi_index(tuple(np.moveaxis(corners, -1, 0)), tuple(shape + 2))
         nodes, numbers = np.unique(places, return_inverse=True)
         self.node_count = len(nodes)
+        # A node's spline peaks at the centre of a cell, and the first lies outside the grid.
+        self.nodes = np.column_stack(np.unravel_index(nodes, tuple(shape + 2))) - 0.5
+        self._used = used
         self.cell_nodes = numbers.reshape(-1, 27)
         self._cell_at = np.cumsum(used).reshape(used.shape) - 1
 
@@ -106,6 +121,19 @@ class CellGrid:
         nodes = self.cell_nodes[self._cell_at[tuple(corners.T)]]
         rows = np.arange(len(points) + 1) * 27
         return csr_array((values.ravel(), nodes.ravel(), rows), (len(points), self.node_count))
+
+    def embedding(self, layer: Surface) -> Any:
+        """The interpolation at a layer's vertices, in LPS mm, which must lie in the organ."""
+        points = self.from_world(layer.points)
+        if not self.covers(points).all():
+            raise SRDSError(_NOT_NESTED)
+        return self.interpolation(points)
+
+    def covers(self, points: Array) -> Array:
+        """Whether each of (n, 3) points is in one of the cells, where `interpolation` holds."""
+        corners = np.floor(points).astype(int)
+        nearest = np.clip(corners, 0, np.array(self._used.shape) - 1)
+        return np.asarray(self._used[tuple(nearest.T)] & (corners == nearest).all(axis=1))
 
     def encloses(self, points: Array) -> Array:
         """Whether each of (..., 3) points is inside the outer wall."""
@@ -140,10 +168,7 @@ def _tissue(enclosed: Array, cavities: Sequence[Array]) -> Array:
     tissue = enclosed
     for cavity in cavities:
         if (cavity & enclosed).sum() < 0.8 * cavity.sum():
-            raise SRDSError(
-                "Neither layer lies inside the other, so they are not the walls of a hollow "
-                "organ. Simulate each by itself."
-            )
+            raise SRDSError(_NOT_NESTED)
         tissue = tissue & ~cavity
     if not tissue.any():
         raise SRDSError("The surfaces enclose no tissue to simulate. Check the segmentation.")
@@ -177,7 +202,9 @@ def sample_surfaces(surfaces: Sequence[Surface], spacing: float) -> SurfaceSampl
 
 
 def _sample(surface: Surface, spacing: float) -> tuple[Array, Array, Array]:
-    centres, normals = _small_pieces(surface, spacing)
+    pieces = halved(surface.points[surface.faces[surface.face_areas() > 0]], spacing)
+    centres = pieces.mean(axis=1)
+    normals = np.cross(pieces[:, 1] - pieces[:, 0], pieces[:, 2] - pieces[:, 0]) / 2
     cubes = ((centres - centres.min(axis=0)) / spacing).astype(int)
     keys = np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(axis=0) + 1))
     _, cube, counts = np.unique(keys, return_inverse=True, return_counts=True)
@@ -190,22 +217,3 @@ def _sample(surface: Surface, spacing: float) -> tuple[Array, Array, Array]:
     means = totals(centres * piece_areas[:, None]) / areas[:, None]
     central = np.lexsort((lengths(centres - means[cube]), cube))[np.cumsum(counts) - counts]
     return centres[central], unit(totals(normals)), areas
-
-
-def _small_pieces(surface: Surface, spacing: float) -> tuple[Array, Array]:
-    """Centres and area-long normals of the triangles, halved until no edge exceeds `spacing`."""
-    corners = surface.points[surface.faces]
-    normals = surface.face_normals()
-    corners, normals = (values[lengths(normals) > 0] for values in (corners, normals))
-    done_centres, done_normals = [], []
-    while len(corners):
-        edges = lengths(corners - np.roll(corners, -1, axis=1))
-        small = edges.max(axis=1) <= spacing
-        done_centres.append(corners[small].mean(axis=1))
-        done_normals.append(normals[small])
-        large = np.flatnonzero(~small)
-        longest = edges[large].argmax(axis=1)
-        start, end, apex = (corners[large, (longest + step) % 3] for step in range(3))
-        halves = [np.stack([tip, (start + end) / 2, apex], axis=1) for tip in (start, end)]
-        corners, normals = np.concatenate(halves), np.tile(normals[large] / 2, (2, 1))
-    return np.concatenate(done_centres), np.concatenate(done_normals)

@@ -4,10 +4,13 @@ The energy density is (|F|^2 - 3) / 2 - ln J + lambda (J - 1)^2 / 2, where J = d
 the last term takes the mean of J over a cell, so that a nearly incompressible solid does not lock.
 """
 
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded
+from numpy.lib.stride_tricks import as_strided
+from scipy.linalg import cho_solve_banded, cholesky_banded, solve_triangular
 from scipy.sparse import coo_array, tril
 from scipy.spatial.transform import Rotation
 
@@ -103,6 +106,25 @@ class Solid:
         right = forces.astype(np.float32).ravel()
         solution = cho_solve_banded((self._factor, True), right, check_finite=False)
         return np.asarray(solution, float).reshape(-1, 3)
+
+    def solve_many_at_rest(self, forces: Array) -> Array:
+        """The same for (nodes, 3, k) forces. LAPACK's banded solver would take them one by one."""
+        size, count = len(self._factor) - 1, self._factor.shape[1]
+        step = self._factor.itemsize
+        dense = as_strided(self._factor, (count, count), (step, size * step), writeable=False)
+        parts = [slice(start, start + size) for start in range(0, count, size)]
+        below = [np.triu(dense[rows, columns]) for columns, rows in pairwise(parts)]
+        solve = partial(solve_triangular, lower=True, check_finite=False)
+        values = forces.reshape(count, -1).astype(np.float32)
+        for number, part in enumerate(parts):
+            if number:
+                values[part] -= below[number - 1] @ values[parts[number - 1]]
+            values[part] = solve(dense[part, part], values[part])
+        for number, part in reversed(list(enumerate(parts))):
+            if number < len(below):
+                values[part] -= below[number].T @ values[parts[number + 1]]
+            values[part] = solve(dense[part, part], values[part], trans="T")
+        return values.reshape(forces.shape).astype(float)
 
     def displacement_gradients(self, displacement: Array) -> Array:
         """(3, 3, cells, 27) displacement gradients at the Gauss points."""

@@ -1,166 +1,237 @@
-"""One explanation of the points: nearest places and a linear posterior, in turn."""
+"""One explanation of the points, by non-rigid ICP as expectation-maximisation.
 
-from dataclasses import dataclass
+Each round matches the points to the surface, takes a Gauss-Newton step on the atoms' weights and
+the pose, and lets the evidence choose the noise and the amplitudes (MacKay 1992).
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array
 
 from SRDSLib.core.similarity import Similarity
-from SRDSLib.core.surface import Array, lengths
-from SRDSLib.recovery.gaussian import Gaussian, over_spreads, posterior
-from SRDSLib.recovery.neighbours import folding_costs, shared_gap
-from SRDSLib.recovery.points import Sample
+from SRDSLib.core.surface import Array, lengths, unit
+from SRDSLib.recovery.likelihood import Observations, mixture
 from SRDSLib.recovery.pose import PosePrior
-from SRDSLib.recovery.prior import ShapePrior
-from SRDSLib.recovery.strays import FEWEST_TO_DISAGREE, likelihoods, stray_odds
+from SRDSLib.recovery.prior import DeformationPrior
+from SRDSLib.registration.icp import POSE_PARAMETERS
 from SRDSLib.registration.matching import Matches, MeshMatcher
 
+Rows = tuple[Array, Array, Array]  # a Jacobian, its residuals and their precisions
+
 _COOLING = 0.65  # the most that the noise level falls in a round
-_MOST_STRAYS = 0.5
-_SETTLED = 0.05
-_AMPLITUDE_WEIGHTS = 10  # the usual amplitude counts as much as this many measured weights
-# In units of the organ's radius.
-_USUAL_NOISE = 0.01  # it counts as much as one point
-_MOST_NOISE = 0.3  # or noise alone would explain a few points that are far away
-_MISMATCHING_NOISE = 0.07  # points this noisy often go to the wrong place, and are worth half
+_SETTLED = 0.05  # of the noise
+_USUAL_NOISE = 0.01  # of the organ's radius; it counts as much as one point
+_MISMATCH = 0.07  # radii: points this noisy are often matched to the wrong place, and count half
+_WIDEST_START = 0.3  # radii
+_BACKWARD = 500  # vertices that are matched back to a whole view
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """A pose and the atoms' weights, whose covariance (weights first) is `root.T @ root`.
+class Estimate:
+    """A pose and the atoms' weights, which give the nodes' `field` and the `surface`.
 
-    `surface` is their mesh in the model's frame, and the good points spread by `extents` mm.
-    `noise` is how far in mm the good points scatter about the surface, and `shared_gap` how much of
-    that neighbours share. `trust` is each point's chance of being good. `amplitude` is how far the
-    shape is from the mean, where 1 is usual.
-    `cost` is minus the logarithm of the marginal likelihood, and `pose_cost` that of the pose's
-    prior. `held` is the chance that the organ is exactly in place.
+    The inliers scatter by `noise` mm, and `variances` are those of the groups of weights.
     """
 
     pose: Similarity
     weights: Array
+    field: Array
     surface: MeshMatcher
-    root: Array
-    extents: Array
     noise: float
-    shared_gap: float
-    trust: Array
-    amplitude: float
+    variances: Array
+
+    @classmethod
+    def rough(cls, prior: DeformationPrior, pose: Similarity, weights: Array) -> "Estimate":
+        field, variances = prior.field(weights), np.ones_like(prior.amplitudes.usual)
+        return cls(pose, weights, field, prior.surface(field), 0.0, variances)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Estimate):
+    """An estimate whose weights and pose, in that order, have the covariance `root.T @ root`.
+
+    `inliers` are the points' chances of lying on the surface. `cost` is minus the logarithm of the
+    evidence, and `pose_cost` that of the pose's prior. `held` is the chance of the pose's
+    narrowest spread.
+    """
+
+    root: Array
+    inliers: Array
     cost: float
     pose_cost: float
     held: float
 
-    @property
-    def mostly_strays(self) -> bool:
-        return bool(self.trust.mean() <= _MOST_STRAYS)
-
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """Fits one sample. `known_noise` is the points' own standard deviation, if the user gave it."""
+    """Fits one set of observations."""
 
-    prior: ShapePrior
+    prior: DeformationPrior
     expected: PosePrior
-    sample: Sample
-    known_noise: float | None
+    seen: Observations
 
-    def refine(self, start: Solution | tuple[Similarity, Array], rounds: int) -> Solution:
-        """Improve an earlier solution, or a rough pose and weights."""
-        prior, sample, warm = self.prior, self.sample, isinstance(start, Solution)
-        pose, weights = (start.pose, start.weights) if isinstance(start, Solution) else start
-        amplitude, noise = (start.amplitude, start.noise) if isinstance(start, Solution) else (1, 0)
-        surface = start.surface if isinstance(start, Solution) else prior.surface(weights)
+    def refine(self, start: Estimate, rounds: int) -> Solution:
+        """Improve a rough estimate, or the solution for points that have since moved."""
+        prior, seen, groups = self.prior, self.seen, self.prior.amplitudes.groups
+        pose, weights, field, surface = start.pose, start.weights, start.field, start.surface
+        noise, variances, count = start.noise, start.variances, len(seen.points)
         for turn in range(rounds):
-            matches = surface.match(pose.inverse()(sample.points))
-            slopes, gaps = slopes_at(prior, self.expected, surface, matches), matches.residuals
+            matches = surface.match(pose.inverse()(seen.points))
+            jacobian, residuals = self.jacobian(surface, matches), matches.residuals
             if turn == 0:
-                wide = 1.5 * np.median(gaps) if warm else 2 * np.quantile(gaps, 0.8)
-                noise = max(noise, min(wide, _MOST_NOISE * prior.size), self._least_noise)
-                trust, predicted = 1 / (1 + (gaps / (3 * noise)) ** 4), np.zeros(len(gaps))
+                wide = 1.5 * np.median(residuals) if noise else 2 * np.quantile(residuals, 0.8)
+                noise = max(noise, min(wide, _WIDEST_START * prior.size), seen.noise_range[0])
+                inliers, predicted = 1 / (1 + (residuals / (3 * noise)) ** 4), np.zeros(count)
+                inliers *= mixture(
+                    0 * residuals, noise**2, prior.size, seen.outlier_odds(0.05 * count, prior)
+                )[0]
 
-            variance, widening = noise**2, max(amplitude, 1) ** 2
-            counts = 1 / (1 + sample.neighbours * min(prior.atoms.leftover / variance, 1))
-            mismatch = variance * min(noise / (_MISMATCHING_NOISE * prior.size), 1) ** 2
-            # A point that is good by a chance p moves the surface p times as far as a sure one.
-            precisions = trust * counts / (variance + mismatch + (1 - trust) * predicted)
-            found = self._posterior(slopes, gaps, precisions, pose, weights, widening)
-            step, move = np.split(found.step, [len(weights)])
-            weights = weights + step
-            surface = prior.surface(weights)
-            pose = Similarity(*self.expected.moved(pose.rotation, pose.translation, move))
-            measured = len(weights) - np.sum(found.root[:, : len(weights)] ** 2) / widening
-            squares = _AMPLITUDE_WEIGHTS + weights @ weights
-            amplitude = float(np.sqrt(squares / (_AMPLITUDE_WEIGHTS + measured)))
+            variance, worth = noise**2, seen.worth(prior.leftover / noise**2)
+            mismatch = variance * min(noise / (_MISMATCH * prior.size), 1) ** 2
+            # An inlier by a chance p moves the surface p times as far as a sure one.
+            precisions = inliers * worth / (variance + mismatch + (1 - inliers) * predicted)
+            rows = [(jacobian, residuals, precisions), *self._landmark_rows(pose, field)]
+            rows += self._backward_rows(pose, surface, noise)
+            step, root, cost, held = self._posterior(rows, pose, weights, variances[groups])
+            weights = weights + step[:-POSE_PARAMETERS]
+            field = prior.field(weights)
+            surface = prior.surface(field)
+            pose = Similarity(
+                *self.expected.moved(pose.rotation, pose.translation, step[-POSE_PARAMETERS:])
+            )
+            variances, prior_cost = self._amplitudes(weights, root, variances)
 
-            # A point is judged by what the others predict, or a stray would vouch for itself.
-            change, spread = slopes @ found.step, lengths(slopes @ found.root.T) ** 2
-            left, freedom = gaps - change, np.maximum(1 - precisions * spread, 1e-6)
-            moved, predicted = np.sqrt(np.mean(trust * change**2)), spread / freedom
-            odds, trusted = stray_odds(sample, left, prior), trust.mean()
-            trust = likelihoods(left / freedom, predicted + variance, prior.size, odds)[0]
-            noise = max(self._noise(left, trust, freedom), _COOLING * noise)
-            changes = moved / noise, abs(1 - np.sqrt(variance) / noise), trust.mean() - trusted
-            if max(changes) < _SETTLED:
+            # A point is judged by what the others predict, or an outlier would vouch for itself.
+            change = jacobian @ step
+            spread = lengths(jacobian @ root.T.astype(np.float32)) ** 2
+            left, freedom = residuals - change, np.maximum(1 - precisions * spread, 1e-6)
+            moved, predicted = np.sqrt(np.mean(inliers * change**2)), spread / freedom
+            before = inliers.mean()
+            odds = seen.outlier_odds(count - inliers.sum(), prior)
+            inliers = mixture(left / freedom, predicted + variance, prior.size, odds)[0]
+            noise = max(self._noise(left, inliers, freedom), _COOLING * noise)
+            if (
+                max(moved / noise, abs(1 - np.sqrt(variance) / noise), inliers.mean() - before)
+                < _SETTLED
+            ):
                 break
 
-        cost = found.cost
-        cost += (squares / widening + (len(weights) + _AMPLITUDE_WEIGHTS) * np.log(widening)) / 2
         # Noisier solutions count more points, so even the closest fit must gain nothing by a point.
-        closest = np.sqrt(2 * np.pi * np.e * prior.atoms.leftover)
-        cost -= counts @ np.log(likelihoods(left, variance, prior.size)[1] * closest)
-        cost += (counts * trust) @ folding_costs(
-            sample, surface.normals[matches.corners[:, 0]], noise
-        )
+        closest = np.sqrt(2 * np.pi * np.e * prior.leftover)
+        cost += prior_cost - worth @ np.log(mixture(left, variance, prior.size)[1] * closest)
+        cost += sum(p @ (r - j @ step) ** 2 for j, r, p in rows[1:]) / 2
+        cost += (worth * inliers) @ seen.sheet_costs(surface.normals[matches.corners[:, 0]], noise)
+        pose_cost = float(self.expected.pull(pose.rotation, pose.translation)[2])
         return Solution(
             pose,
             weights,
+            field,
             surface,
-            found.root,
-            sample.extents(trust),
             float(noise),
-            shared_gap(sample, matches.directions * (trust * left)[:, None]),
-            trust,
-            amplitude,
+            variances,
+            root,
+            inliers,
             float(cost),
-            float(self.expected.pull(pose.rotation, pose.translation)[2]),
-            found.held,
+            pose_cost,
+            held,
         )
 
+    def jacobian(self, surface: MeshMatcher, at: Matches) -> Array:
+        """How far each weight, and each part of a move, takes these feet in their directions."""
+        count, atoms = len(at.corners), self.prior.atoms.reshape(-1, self.prior.count)
+        directions = self.prior.atom_directions(surface, at)
+        entries = (at.shares[..., None] * directions).astype(np.float32).ravel()
+        columns = (3 * at.corners[..., None] + np.arange(3)).ravel()
+        starts = 3 * at.corners.shape[1] * np.arange(count + 1)
+        blend = csr_array((entries, columns, starts), shape=(count, len(atoms)))
+        feet = (at.shares[:, None] @ surface.points[at.corners])[:, 0]
+        return np.hstack(
+            [blend @ atoms, self.expected.jacobian(feet, at.directions)], dtype=np.float32
+        )
+
+    def point_jacobian(self, positions: Array, atoms: Array) -> Array:
+        """(n, 3, parameters) for points of the organ that now lie at `positions`."""
+        axes = np.broadcast_to(np.eye(3), (len(positions), 3, 3))
+        moves = self.expected.jacobian(positions[:, None], axes)
+        return np.concatenate([atoms, moves], axis=2, dtype=np.float32)
+
+    def _backward_rows(self, pose: Similarity, surface: MeshMatcher, noise: float) -> list[Rows]:
+        """In a whole view, a part of the surface with no point near is drawn to the nearest."""
+        if (whole := self.seen.whole) is None:
+            return []
+        vertices = self.prior.probes[:_BACKWARD]
+        distances, nearest = whole.tree.query(pose(surface.points[vertices]))
+        far = distances > whole.spacing
+        vertices, beyond = vertices[far], distances[far] - whole.spacing
+        offsets = pose.inverse()(whole.tree.data[nearest[far]]) - surface.points[vertices]
+        at = replace(surface.at_vertices(vertices), directions=unit(offsets))
+        precisions = 1 / (noise**2 + whole.spacing**2 + beyond**2 / 4)
+        return [(self.jacobian(surface, at), beyond, precisions)]
+
+    def _landmark_rows(self, pose: Similarity, field: Array) -> list[Rows]:
+        if (pairs := self.seen.landmarks) is None:
+            return []
+        positions = pairs.positions(field)
+        residuals = (pose.inverse()(pairs.seen) - positions).ravel()
+        jacobian = self.point_jacobian(positions, pairs.atoms).reshape(len(residuals), -1)
+        return [(jacobian, residuals, np.repeat(1 / pairs.variances, 3))]
+
     def _posterior(
-        self,
-        slopes: Array,
-        gaps: Array,
-        precisions: Array,
-        pose: Similarity,
-        weights: Array,
-        widening: float,
-    ) -> Gaussian:
+        self, rows: list[Rows], pose: Similarity, weights: Array, variances: Array
+    ) -> tuple[Array, Array, float, float]:
+        """The step to the linear posterior's mean, its covariance's root, and its Occam factor."""
+        jacobian, residuals, precisions = (np.concatenate(part) for part in zip(*rows, strict=True))
         moves, firmness, _ = self.expected.pull(pose.rotation, pose.translation)
-        stiffness = np.concatenate([np.full(len(weights), 1 / widening), firmness])
-        free = posterior(slopes, gaps, precisions, np.concatenate([weights, moves]), stiffness)
-        return over_spreads(free, self.expected, moves, firmness)
+        stiffness, now = np.r_[1 / variances, firmness], np.r_[weights, moves]
+        scaled = jacobian * np.sqrt(precisions)[:, None]
+        root = dtrtri(np.linalg.cholesky(scaled.T @ scaled + np.diag(stiffness)), lower=1)[0]
+        step = (root @ ((np.sqrt(precisions) * residuals) @ scaled - stiffness * now)) @ root
+        cost = -float(np.log(np.diag(root)).sum())
+        step, root, extra, held = over_spreads(step, root, self.expected, moves, firmness)
+        return step, root, cost + extra, held
 
-    @property
-    def _least_noise(self) -> float:
-        return float(np.sqrt((self.known_noise or 0) ** 2 + self.prior.atoms.leftover))
+    def _amplitudes(self, weights: Array, root: Array, variances: Array) -> tuple[Array, float]:
+        """Each group's likeliest variance, and what the weights cost under the present ones."""
+        rule = self.prior.amplitudes
+        counts = np.bincount(rule.groups) + rule.belief
+        squares = np.bincount(rule.groups, weights**2) + rule.belief * rule.usual
+        unmeasured = np.bincount(rule.groups, lengths(root.T[: len(weights)]) ** 2) / variances
+        cost = np.sum(squares / variances + counts * np.log(variances)) / 2
+        return np.clip(squares / (counts - unmeasured), rule.least, rule.most), float(cost)
 
-    def _noise(self, gaps: Array, trust: Array, freedom: Array) -> float:
-        if self.known_noise is not None:
-            return self._least_noise
-        usual = self.prior.atoms.leftover + (_USUAL_NOISE * self.prior.size) ** 2
-        if len(gaps) < FEWEST_TO_DISAGREE:
-            return float(np.sqrt(usual))
-        noise = float(np.sqrt((trust @ gaps**2 + usual) / (trust @ freedom + 1)))
-        return max(min(noise, _MOST_NOISE * self.prior.size), self._least_noise)
+    def _noise(self, residuals: Array, inliers: Array, freedom: Array) -> float:
+        usual = self.prior.leftover + (_USUAL_NOISE * self.prior.size) ** 2
+        variance = (inliers @ residuals**2 + usual) / (inliers @ freedom + 1)
+        return float(np.clip(np.sqrt(variance), *self.seen.noise_range))
 
 
-def slopes_at(prior: ShapePrior, expected: PosePrior, surface: MeshMatcher, at: Matches) -> Array:
-    """How far each weight, and each part of a move, takes these feet in their directions."""
-    count, atoms = len(at.corners), len(prior.atoms.variances)
-    entries = (at.shares[..., None] * at.directions[:, None]).astype(np.float32).reshape(count, -1)
-    columns = (3 * at.corners[..., None] + np.arange(3)).ravel()
-    starts = entries.shape[1] * np.arange(count + 1)
-    basis = prior.basis.reshape(-1, atoms)
-    blend = csr_array((entries.ravel(), columns, starts), shape=(count, len(basis)))
-    feet = (at.shares[:, None] @ surface.points[at.corners])[:, 0]
-    return np.hstack([blend @ basis, expected.slopes(feet, at.directions)])
+def over_spreads(
+    step: Array, root: Array, expected: PosePrior, moves: Array, stiffness: Array
+) -> tuple[Array, Array, float, float]:
+    """A posterior's step and root over all the pose's spreads, its further cost, and the chance
+    of the first spread.
+
+    Each spread is weighed by its evidence, so an organ that has plainly moved is let go. `moves`
+    and `stiffness` are the pose's own, under which the posterior was found.
+    """
+    # Only the root's last rows move the pose, so the rest of the posterior stays as it is.
+    last = root[-POSE_PARAMETERS:]
+    own, moved = last[:, -POSE_PARAMETERS:], moves + step[-POSE_PARAMETERS:]
+    extra = stiffness * (expected.spreads**-2 - 1)
+    covariances = np.linalg.inv(np.eye(POSE_PARAMETERS) + (own * extra[:, None]) @ own.T)
+    means = -np.einsum("sab,sb->sa", covariances, (extra * moved) @ own.T)
+    misfits = np.sum(means**2 + extra * (moved + means @ own) ** 2, axis=1)
+    evidence = np.log(expected.chances) - np.log(expected.spreads).sum(axis=1)
+    evidence += (np.linalg.slogdet(covariances)[1] - misfits) / 2
+    total = np.logaddexp.reduce(evidence)
+    chances = np.exp(evidence - total)
+
+    mean = chances @ means
+    between = (means - mean).T * chances @ (means - mean)
+    width = np.linalg.cholesky(np.tensordot(chances, covariances, 1) + between)
+    # The caller counts the misfit at the new mean, which `total` has counted already.
+    cost = -float(total + mean @ mean / 2)
+    root = np.vstack([root[:-POSE_PARAMETERS], width.T @ last])
+    return step + mean @ last, root, cost, float(chances[0])

@@ -1,93 +1,249 @@
-"""A model's likely shapes, on a mesh of fixed size that points are matched to."""
+"""What is believed before any point is seen: a Gaussian over deformations of one mesh.
 
+The atoms are a learned model's, or one organ's elastic modes. The solver knows no difference.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
+from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.correspondence.sampling import Sampling
+from SRDSLib.elasticity.modes import ElasticModes
 from SRDSLib.geometry.icosphere import icosphere
+from SRDSLib.geometry.remesh import even_mesh
 from SRDSLib.harmonics.basis import at_degree, degree_of, real_harmonics
+from SRDSLib.harmonics.transform import icosphere_transform
 from SRDSLib.model.model import Model
-from SRDSLib.registration.matching import MeshMatcher
+from SRDSLib.recovery.pose import PosePrior
+from SRDSLib.registration.kernels import farthest_points
+from SRDSLib.registration.matching import Matches, MeshMatcher
 from SRDSLib.registration.procrustes import centroid_size
-from SRDSLib.statistics.gaussian_process import ShapeProcess, joined_layers
+from SRDSLib.statistics.gaussian_process import NORMAL_BOUND, joined_layers
 
-_POINTS = 4002
-_PROBES = 1002
-_DEGREE = 60  # about the most that those points carry
+_VERTICES = 4002  # of each layer of the mesh that points are matched to
+_DEGREE = 60  # about the most that those vertices carry
+_PROBES = 1000  # of each layer's vertices, at which the uncertainty is worked out
+
+# How far loads and swelling move an elastic organ, and the detail that its modes miss, in radii.
+_USUAL_AMPLITUDES = np.array([0.05, 0.002])
+_MOST_AMPLITUDES = np.array([0.1, 0.1])
+_ELASTIC_DETAIL = 0.003
 
 
 @dataclass(frozen=True, eq=False)
-class ShapePrior:
-    """`mesh` is the mean with all layers joined and no caps; `basis` (vertices, 3, atoms) moves it.
+class Amplitudes:
+    """The atoms fall into `groups`, and the points choose a variance for each group's weights.
 
-    `size` is the organ's radius.
-    `probes` are fewer vertices, and `shown` has three near probes, with their shares, for each of
-    a layer's own vertices.
+    It starts at 1, and is kept from `least` to `most`. The `usual` ones count as much as `belief`
+    measured weights.
     """
 
-    atoms: ShapeProcess
+    groups: Array
+    belief: float
+    least: float
+    most: float
+    usual: Array
+
+
+class DeformationPrior(ABC):
+    """`mesh` lies in a frame of its own, about the origin; `atoms` (vertices, 3, k) deform it.
+
+    `size` is the organ's root mean square radius, and `expected` is where it is looked for.
+    `leftover` is the variance in mm^2 of the detail that no atom spans. Nine in ten errors where
+    nothing is seen are within `bound` deviations. A `steady` organ may be exactly in place.
+    """
+
     mesh: MeshMatcher
-    basis: Array
+    atoms: Array
+    amplitudes: Amplitudes
     size: float
-    area: float
-    probes: Array
-    shown: tuple[tuple[Array, Array], ...]
+    expected: PosePrior
+    leftover: float
+    bound: float
+    steady = False
 
-    def surface(self, weights: Array) -> MeshMatcher:
-        """The mesh of a shape, in the model's frame."""
-        moves = self.basis.reshape(-1, len(weights)) @ weights.astype(np.float32)
-        return self.mesh.deformed(moves.reshape(-1, 3))
+    @abstractmethod
+    def field(self, weights: Array) -> Array:
+        """The displacement (nodes, 3) in mm of the nodes that carry the deformation."""
 
-    def shape(self, weights: Array) -> Array:
-        shape = self.atoms.mean.copy()
-        shape[:, : self.atoms.atoms.shape[1]] += self.atoms.atoms @ weights
+    @abstractmethod
+    def surface(self, field: Array) -> MeshMatcher:
+        """The mesh, deformed."""
+
+    @abstractmethod
+    def interpolation(self, points: Array) -> Any:
+        """Sparse (n, nodes): a field's values at points of the undeformed organ."""
+
+    @abstractmethod
+    def atoms_at(self, interpolation: Any) -> Array:
+        """(n, 3, k) at those points."""
+
+    def atom_directions(self, surface: MeshMatcher, at: Matches) -> Array:
+        """(n, corners, 3): the directions of matches, as the atoms at their corners meet them."""
+        return np.broadcast_to(at.directions[:, None], (*at.corners.shape, 3))
+
+    @property
+    def count(self) -> int:
+        return int(self.atoms.shape[2])
+
+    @cached_property
+    def area(self) -> float:
+        return float(self.mesh.surface.face_areas().sum())
+
+    @cached_property
+    def probes(self) -> Array:
+        """A quarter of the vertices, of which any first few are evenly spread."""
+        return farthest_points(self.mesh.points, len(self.mesh.points) * _PROBES // _VERTICES)
+
+    @cached_property
+    def variances(self) -> Array:
+        """(k,) each atom's mean square along the normals, in mm^2."""
+        normals, atoms = self.mesh.normals[self.probes], self.atoms[self.probes]
+        return np.asarray(np.mean(np.einsum("pa,pak->pk", normals, atoms) ** 2, axis=0))
+
+
+class LearnedPrior(DeformationPrior):
+    """A model's likely shapes. The mesh is its mean, with all layers joined and no caps."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.process = model, model.recovery_prior
+        process, directions = self.process, icosphere(_VERTICES).points
+        self._degree = min(model.degree, _DEGREE)
+        whole = joined_layers(at_degree(process.mean, self._degree), _VERTICES)
+        anatomy = np.concatenate(
+            [
+                cKDTree(s.transform.directions).query(directions)[1] < s.vertices
+                for s in model.samplings
+            ]
+        )
+        kept, faces = np.unique(whole.faces[anatomy[whole.faces].any(axis=1)], return_inverse=True)
+        self.mesh = MeshMatcher.of(Surface(whole.points[kept], faces.reshape(-1, 3)))
+        layers, harmonics, _, count = process.atoms.shape
+        basis = real_harmonics(directions, degree_of(harmonics)).astype(np.float32)
+        self.atoms = (basis @ process.atoms.reshape(layers, harmonics, -1)).reshape(-1, 3, count)[
+            kept
+        ]
+        self.amplitudes = Amplitudes(
+            np.zeros(count, int), belief=10, least=1, most=np.inf, usual=np.ones(1)
+        )
+        self.size, self.leftover, self.bound = (
+            centroid_size(process.mean),
+            process.leftover,
+            process.bound,
+        )
+        self.steady = process.steady
+        self.expected = PosePrior.of_cohort(
+            model.alignment.pose, self.size, process, either_side=model.settings.mirror
+        )
+
+    def field(self, weights: Array) -> Array:
+        return _blend(self.atoms, weights)
+
+    def surface(self, field: Array) -> MeshMatcher:
+        return self.mesh.deformed(field)
+
+    def interpolation(self, points: Array) -> Any:
+        return inverse_distance(self.mesh.points, points)
+
+    def atoms_at(self, interpolation: Any) -> Array:
+        return _interpolated(interpolation, self.atoms)
+
+    def shape(self, weights: Array, dents: Callable[[Array], Array] | None) -> Array:
+        """Coefficients (layers, harmonics, 3). `dents` gives a further move of each vertex."""
+        shape = np.array(self.process.mean, float)
+        shape[:, : self.process.atoms.shape[1]] += self.process.atoms @ weights
+        if dents:
+            analyse = icosphere_transform(_VERTICES, self._degree).analyse
+            layers = joined_layers(at_degree(shape, self._degree), _VERTICES).points
+            for layer, moves in zip(shape, np.split(dents(layers), len(shape)), strict=True):
+                layer += at_degree(analyse(moves), self.model.degree)
         return shape
 
-    def by_layer(self, values: Array) -> tuple[Array, ...]:
-        """Values at the probes, taken to each layer's own vertices."""
-        return tuple(np.sum(values[nearest] * shares, axis=1) for nearest, shares in self.shown)
+
+class ElasticPrior(DeformationPrior):
+    """How one organ may be pushed about, and may swell or shrink if the points call for it.
+
+    `layers` are its closed surface, or the two walls of a hollow organ.
+    """
+
+    def __init__(self, layers: Sequence[Surface]) -> None:
+        self.modes = modes = ElasticModes(layers)
+        self.grid = grid = modes.grid
+        outer = layers[grid.outer]
+        self.size, self.home = outer.size(), Similarity(grid.axes.T, outer.centre())
+        self._origin = grid.from_world(outer.centre())
+        self._samples = cKDTree(grid.samples.points)
+        mesh = even_mesh(grid.layers, _VERTICES * len(layers))
+        self._at_vertices = self._in_grid(mesh.points)
+        self.mesh = MeshMatcher.of(Surface(self.from_grid(mesh.points), mesh.faces))
+        sets = (_MOST_AMPLITUDES[0] * modes.loaded, _MOST_AMPLITUDES[1] * modes.swelling)
+        self._nodal_atoms = (self.size * np.concatenate(sets, axis=2)).astype(np.float32)
+        self.atoms = self.atoms_at(self._at_vertices)
+        groups = np.repeat([0, 1], [atoms.shape[2] for atoms in sets])
+        self.amplitudes = Amplitudes(
+            groups, belief=1, least=0, most=1, usual=(_USUAL_AMPLITUDES / _MOST_AMPLITUDES) ** 2
+        )
+        self.leftover, self.bound = (_ELASTIC_DETAIL * self.size) ** 2, NORMAL_BOUND
+        self.expected = PosePrior.of_organ(self.home, self.size)
+
+    def field(self, weights: Array) -> Array:
+        spacing = self.grid.spacing
+        return spacing * self.modes.with_large_turns(_blend(self._nodal_atoms, weights) / spacing)
+
+    def surface(self, field: Array) -> MeshMatcher:
+        return self.mesh.deformed(self._at_vertices @ field)
+
+    def interpolation(self, points: Array) -> Any:
+        return self._in_grid(points / self.grid.spacing + self._origin)
+
+    def atoms_at(self, interpolation: Any) -> Array:
+        return _interpolated(interpolation, self._nodal_atoms)
+
+    def atom_directions(self, surface: MeshMatcher, at: Matches) -> Array:
+        """A mode turns with the tissue, so each direction is turned back with its normal."""
+        now, rest = surface.normals[at.corners], self.mesh.normals[at.corners]
+        along = np.einsum("pa,pca->pc", at.directions, now)[..., None]
+        return np.asarray(at.directions[:, None] + along * (rest - now))
+
+    def distances_outside(self, points: Array) -> Array:
+        """How far in mm points (n, 3) in LPS lie outside the organ; 0 for those inside."""
+        points = self.grid.from_world(points)
+        return np.asarray(
+            self.grid.spacing * self._samples.query(points)[0] * ~self.grid.encloses(points)
+        )
+
+    def from_grid(self, points: Array) -> Array:
+        return np.asarray((points - self._origin) * self.grid.spacing)
+
+    def _in_grid(self, points: Array) -> Any:
+        """A point beyond the cells takes the displacement of the nearest place on the surface."""
+        samples, beyond = self.grid.samples.points, ~self.grid.covers(points)
+        points = points.copy()
+        points[beyond] = samples[self._samples.query(points[beyond])[1]]
+        return self.grid.interpolation(points)
 
 
-@lru_cache(maxsize=1)
-def shape_prior(model: Model) -> ShapePrior:
-    """The prior of a model. It takes about half a second, so the last one is kept."""
-    atoms = model.recovery_prior
-    directions = icosphere(_POINTS).points
-    whole = joined_layers(at_degree(atoms.mean, min(model.degree, _DEGREE)), _POINTS)
-    anatomy = np.concatenate([_is_anatomy(directions, sampling) for sampling in model.samplings])
-    kept, faces = np.unique(whole.faces[anatomy[whole.faces].any(axis=1)], return_inverse=True)
-    mesh = Surface(whole.points[kept], faces.reshape(-1, 3))
-    layers, harmonics = atoms.atoms.shape[:2]
-    flat = atoms.atoms.reshape(layers, harmonics, -1)
-    basis = (real_harmonics(directions, degree_of(harmonics)) @ flat).reshape(
-        -1, 3, len(atoms.variances)
-    )
-
-    coarse = cKDTree(directions).query(icosphere(_PROBES).points)[1]
-    probes = np.flatnonzero(np.isin(kept % _POINTS, coarse))
-    shown = []
-    for layer, sampling in enumerate(model.samplings):
-        own = np.flatnonzero(kept[probes] // _POINTS == layer)
-        tree = cKDTree(directions[kept[probes[own]] % _POINTS])
-        distances, nearest = tree.query(sampling.transform.directions[: sampling.vertices], 3)
-        shares = 1 / (distances + 1e-9)
-        shown.append((own[nearest], shares / shares.sum(axis=1, keepdims=True)))
-    return ShapePrior(
-        atoms=atoms,
-        mesh=MeshMatcher.of(mesh),
-        basis=basis[kept].astype(np.float32),
-        size=centroid_size(atoms.mean),
-        area=float(mesh.face_areas().sum()),
-        probes=probes,
-        shown=tuple(shown),
-    )
+def inverse_distance(nodes: Array, points: Array) -> Any:
+    """Sparse (n, nodes): a blend of the three nodes nearest to each point."""
+    distances, nearest = cKDTree(nodes).query(points, 3)
+    shares = 1 / (distances + 1e-9)
+    shares /= shares.sum(axis=1, keepdims=True)
+    rows = 3 * np.arange(len(points) + 1)
+    return csr_array((shares.ravel(), nearest.ravel(), rows), (len(points), len(nodes)))
 
 
-def _is_anatomy(directions: Array, sampling: Sampling) -> Array:
-    return np.asarray(
-        cKDTree(sampling.transform.directions).query(directions)[1] < sampling.vertices
-    )
+def _blend(atoms: Array, weights: Array) -> Array:
+    moves = atoms.reshape(-1, len(weights)) @ weights.astype(np.float32)
+    return np.asarray(moves.reshape(-1, 3), float)
+
+
+def _interpolated(interpolation: Any, atoms: Array) -> Array:
+    values = interpolation.astype(np.float32) @ atoms.reshape(len(atoms), -1)
+    return np.asarray(values.reshape(-1, *atoms.shape[1:]))

@@ -1,79 +1,105 @@
-"""Places where the organ may lie: hundreds of starts, fitted at once with a few atoms."""
+"""The search over poses: hundreds of starts with a few atoms, of which the best are refined."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, lengths
 from SRDSLib.recovery.pose import PosePrior
-from SRDSLib.recovery.prior import ShapePrior
-from SRDSLib.registration.kernels import farthest_points
+from SRDSLib.recovery.posterior import Estimate, Solution, Solver
+from SRDSLib.recovery.prior import DeformationPrior
+from SRDSLib.registration.icp import gauss_newton_step
+from SRDSLib.registration.matching import NearestLookup
 
 _ATOMS = 8
-_VERTICES = 800
-_CELLS = 40
-_ANCHORS = 8
-_UPRIGHT_ANCHORS = 32
+_ANCHORS, _UPRIGHT_ANCHORS = 8, 32
 _TILT = np.radians(25)
-_DISTINCT = 0.15  # of the organ's radius
-_SOFTENING = 2.5  # neighbours share what a few atoms miss, and must not outvote the expected pose
-# Points used, rounds, and the starts of each side that go on.
-_STAGES = ((32, 5, 200), (80, 7, 200))
+_ROUGH_STAGES = ((32, 5), (80, 7))  # points and rounds
+_ROUGH_KEPT = 200  # of each side
+# Starts, points, rounds, and the least odds against the best with which a solution goes on.
+_STAGES = ((20, 200, 6, 1e-6), (6, 1000, 15, 0.02))
+_FOLLOWING_ROUNDS = 6
+_DISTINCT_STARTS, _DISTINCT_SOLUTIONS = 0.15, 0.05  # radii
+# The evidence of n points is tempered by the root of n over this, as its own error grows so.
+_EXACT_POINTS = 25
+_ROUGH_TEMPERATURE = 2.5
 
 
-class Search:
-    """Matches points to the mean shape through a table of nearest vertices."""
+class PoseSearch:
+    """Finds the distinct likely solutions, best first."""
 
-    def __init__(self, prior: ShapePrior) -> None:
-        chosen = farthest_points(prior.mesh.points, _VERTICES * len(prior.shown))
+    def __init__(self, prior: DeformationPrior) -> None:
         self._prior = prior
-        self._points = prior.mesh.points[chosen]
-        self._normals = prior.mesh.normals[chosen]
-        self._basis = prior.basis[chosen, :, :_ATOMS].astype(np.float64)
-        self._outward = np.einsum("pa,pak->pk", self._normals, self._basis)
-        self._spacing = np.sqrt(prior.area / len(chosen))
-        self._corner = self._points.min(axis=0) - 0.3 * prior.size
-        self._cell = (np.ptp(self._points, axis=0) + 0.6 * prior.size) / _CELLS
-        centres = (np.indices([_CELLS] * 3).reshape(3, -1).T + 0.5) * self._cell + self._corner
-        self._nearest = cKDTree(self._points).query(centres)[1].reshape([_CELLS] * 3)
+        self._points = prior.mesh.points[prior.probes]
+        self._normals = prior.mesh.normals[prior.probes]
+        self._atoms = prior.atoms[prior.probes, :, :_ATOMS].astype(np.float64)
+        self._outward = np.einsum("pa,pak->pk", self._normals, self._atoms)
+        self._spacing = np.sqrt(prior.area / len(self._points))
+        self._nearest = NearestLookup(self._points)
 
-    def starts(
-        self, points: Array, expected: PosePrior, count: int
-    ) -> list[tuple[Similarity, Array]]:
-        """The best distinct poses, each with the atoms' weights. The first points are used."""
+    def solutions(self, solver: Solver, *, settled: bool) -> list[Solution]:
+        """From every pose; or, if landmarks have `settled` it, from the expected one."""
+        prior, expected = self._prior, solver.expected
+        pose = Similarity(expected.rotations[0], expected.position)
+        starts: Sequence[Estimate] = (
+            [Estimate.rough(prior, pose, np.zeros(prior.count))]
+            if settled
+            else self._starts(solver.seen.points, expected)
+        )
+        for count, points, rounds, odds in _STAGES:
+            stage = replace(solver, seen=solver.seen.first(points))
+            starts = found = self._likely([stage.refine(s, rounds) for s in starts[:count]], odds)
+        return found
+
+    def followed(self, solver: Solver, earlier: Sequence[Solution]) -> list[Solution]:
+        """The same, from the solutions for points that have since moved."""
+        followed = [solver.refine(solution, _FOLLOWING_ROUNDS) for solution in earlier]
+        return self._likely(followed, _STAGES[-1][-1])
+
+    def _likely(self, solutions: Sequence[Solution], least_odds: float) -> list[Solution]:
+        # Calling a few points outliers can cost less than moving the organ to them.
+        honest = [solution for solution in solutions if solution.inliers.mean() > 0.5]
+        ranked = sorted(honest or solutions, key=_tempered_cost)
+        ranked = ranked[: np.count_nonzero(odds_of(ranked) > least_odds)]
+        places = np.array([s.pose(s.surface.points[self._prior.probes]) for s in ranked])
+        return [ranked[n] for n in _distinct(places, _DISTINCT_SOLUTIONS * self._prior.size)]
+
+    def _starts(self, points: Array, expected: PosePrior) -> list[Estimate]:
         prior = self._prior
         rotations, positions = self._first_poses(np.median(points, axis=0), expected)
         weights = np.zeros((len(rotations), _ATOMS))
-        missed = prior.atoms.variances[_ATOMS:].sum() + prior.atoms.leftover
-        least = np.sqrt(missed + (0.03 * prior.size) ** 2)
-        widths = iter(least + 0.25 * prior.size * 0.6 ** np.arange(sum(s[1] for s in _STAGES)))
-        for used, rounds, kept in _STAGES:
+        missed = prior.variances[_ATOMS:].sum() + prior.leftover
+        least, excess = np.sqrt(missed + (0.03 * prior.size) ** 2), 0.25 * prior.size
+        for used, rounds in _ROUGH_STAGES:
             for _ in range(rounds):
                 rotations, positions, weights, costs = self._step(
-                    points[:used], expected, rotations, positions, weights, next(widths)
+                    points[:used], expected, rotations, positions, weights, least + excess
                 )
+                excess *= 0.6
             best = np.argsort(costs, kind="stable")
             # A few atoms hardly tell the sides apart, so neither may crowd out the other.
             side = np.linalg.det(rotations[best]) < 0
-            best = best[np.where(side, np.cumsum(side), np.cumsum(~side)) <= kept]
+            best = best[np.where(side, np.cumsum(side), np.cumsum(~side)) <= _ROUGH_KEPT]
             rotations, positions, weights = rotations[best], positions[best], weights[best]
 
-        placed = self._points[:_ANCHORS] @ rotations.mT + positions[:, None]
-        free = np.ones(len(placed), bool)
-        found: list[tuple[Similarity, Array]] = []
-        while free.any() and len(found) < count:
-            first = int(free.argmax())
-            padded = np.pad(weights[first], (0, len(prior.atoms.variances) - _ATOMS))
-            found.append((Similarity(rotations[first], positions[first]), padded))
-            free &= lengths(placed - placed[first]).mean(axis=1) > _DISTINCT * prior.size
-        return found
+        places = self._points[:_ANCHORS] @ rotations.mT + positions[:, None]
+        weights = np.pad(weights, ((0, 0), (0, prior.count - _ATOMS)))
+        return [
+            Estimate.rough(prior, Similarity(rotations[n], positions[n]), weights[n])
+            for n in _distinct(places, _DISTINCT_STARTS * prior.size)
+        ]
 
     def _first_poses(self, centre: Array, expected: PosePrior) -> tuple[Array, Array]:
         """The expected pose, and every turn with one place after another on the points' centre."""
         tilts = Rotation.from_rotvec(_TILT * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]))
         rotations, positions = [expected.rotations], [[expected.position] * len(expected.rotations)]
-        for turns, count in ((tilts, _UPRIGHT_ANCHORS), (Rotation.create_group("I"), _ANCHORS)):
+        for turns, count in (
+            (tilts, _UPRIGHT_ANCHORS),
+            (Rotation.create_group("I"), _ANCHORS * 2 // len(expected.rotations)),
+        ):
             turned = (expected.rotations[:, None] @ turns.as_matrix()).reshape(-1, 3, 3)
             anchors = np.vstack([np.zeros(3), 0.7 * self._points[:count]])
             rotations.append(np.repeat(turned, len(anchors), axis=0))
@@ -89,28 +115,49 @@ class Search:
         weights: Array,
         width: float,
     ) -> tuple[Array, Array, Array, Array]:
-        """One robust Gauss-Newton step for every start, and the costs before it."""
+        """A round of ICP for every start, with Student's likelihood, and the costs before it."""
         local = (points - positions[:, None]) @ rotations
         # Moving the points back stands in for deforming each start's own surface.
-        bends = self._basis[self._match(local)].reshape(len(local), -1, _ATOMS) @ weights[..., None]
+        bends = (
+            self._atoms[self._nearest(local)].reshape(len(local), -1, _ATOMS) @ weights[..., None]
+        )
         straightened = local - bends.reshape(local.shape)
-        nearest = self._match(straightened)
+        nearest = self._nearest(straightened)
         normals, offsets = self._normals[nearest], straightened - self._points[nearest]
-        gaps = np.einsum("spa,spa->sp", offsets, normals)
-        squares = np.maximum(gaps**2, lengths(offsets) ** 2 - self._spacing**2) / width**2
-        slopes = np.concatenate([self._outward[nearest], expected.slopes(local, normals)], axis=-1)
-        weighed = slopes.mT * (5 / (4 + squares) / width**2)[:, None]
+        residuals = np.einsum("spa,spa->sp", offsets, normals)
+        squares = np.maximum(residuals**2, lengths(offsets) ** 2 - self._spacing**2) / width**2
+        jacobian = np.dstack([self._outward[nearest], expected.jacobian(local, normals)])
 
-        moves, precisions, costs = expected.pull(rotations, positions)
-        precisions = np.hstack([np.ones_like(weights), precisions])
-        system = weighed @ slopes + precisions[:, None] * np.eye(precisions.shape[1])
-        pulls = weighed @ gaps[..., None] - (precisions * np.hstack([weights, moves]))[..., None]
-        steps = np.linalg.solve(system, pulls)[..., 0]
+        moves, firmness, costs = expected.pull(rotations, positions)
+        precisions, now = np.hstack([np.ones_like(weights), firmness]), np.hstack([weights, moves])
+        steps = gauss_newton_step(
+            jacobian, residuals, 5 / (4 + squares) / width**2, precisions, now
+        )
         misfits = 2.5 * np.log1p(squares / 4).sum(axis=1) + np.sum(weights**2, axis=1) / 2
-        costs += misfits / _SOFTENING
         rotations, positions = expected.moved(rotations, positions, steps[:, _ATOMS:])
-        return rotations, positions, weights + steps[:, :_ATOMS], costs
+        return (
+            rotations,
+            positions,
+            weights + steps[:, :_ATOMS],
+            costs + misfits / _ROUGH_TEMPERATURE,
+        )
 
-    def _match(self, points: Array) -> Array:
-        cells = ((points - self._corner) / self._cell).clip(0, _CELLS - 1).astype(np.intp)
-        return np.asarray(self._nearest[cells[..., 0], cells[..., 1], cells[..., 2]])
+
+def odds_of(ranked: Sequence[Solution]) -> Array:
+    """Each solution's odds against the first."""
+    costs = np.array([_tempered_cost(solution) for solution in ranked])
+    return np.asarray(np.exp(costs[0] - costs))
+
+
+def _tempered_cost(solution: Solution) -> float:
+    temperature = np.sqrt(max(len(solution.inliers) / _EXACT_POINTS, 1))
+    return float(solution.cost / temperature + solution.pose_cost)
+
+
+def _distinct(places: Array, apart: float) -> list[int]:
+    """The first of ranked point sets (n, points, 3), and each next that is apart from those."""
+    free, kept = np.ones(len(places), bool), list[int]()
+    while free.any() and len(kept) < _STAGES[0][0]:
+        kept.append(int(free.argmax()))
+        free &= lengths(places - places[kept[-1]]).mean(axis=1) > apart
+    return kept

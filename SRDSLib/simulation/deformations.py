@@ -10,7 +10,7 @@ from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.elasticity.collisions import FacingTriangles, StrainGauge
 from SRDSLib.elasticity.contacts import Contacts, Indenter
 from SRDSLib.elasticity.equilibrium import Loading
-from SRDSLib.elasticity.grid import CellGrid
+from SRDSLib.elasticity.grid import CellGrid, wall_numbers
 from SRDSLib.elasticity.solid import Solid
 from SRDSLib.simulation.settings import (
     DEPTH_IN_RADII,
@@ -68,6 +68,8 @@ class Simulator:
     """One organ, meshed, held and factored, ready for any number of contacts.
 
     With no `held` points it is fixed to a bed, on a side that has none of the `keep_free` points.
+    Two layers are the walls of a cavity if `hollow`. Otherwise the largest layer is solid, and the
+    others lie in its tissue, as a tumour does.
     """
 
     def __init__(
@@ -77,15 +79,18 @@ class Simulator:
         settings: SimulationSettings = _DEFAULTS,
         held: Array | None = None,
         keep_free: Array | None = None,
+        hollow: bool = True,
     ) -> None:
         self._layers = tuple(layers)
         self._settings = settings
-        self._grid = grid = CellGrid(layers, settings.cells)
+        self._walls = wall_numbers(layers, hollow=hollow)
+        walls = [layers[number] for number in self._walls]
+        self._grid = grid = CellGrid(walls, settings.cells)
         self._contacts = Contacts(grid, held, keep_free)
         self._solid = Solid(grid, settings.poisson, self._contacts.springs)
         self._gauge = StrainGauge(self._solid)
-        self._facing_triangles = FacingTriangles(layers, grid.outer)
-        self._at_vertices = [grid.interpolation(layer.points) for layer in grid.layers]
+        self._facing_triangles = FacingTriangles(walls, grid.outer)
+        self._at_vertices = [grid.embedding(layer) for layer in layers]
         self._rest_volume = self._tissue_volume(layers)
         self._deepest = settings.depth or DEPTH_IN_RADII * grid.radius * grid.spacing
 
@@ -171,7 +176,9 @@ class Simulator:
                 scale = max(_MARGIN / excess, 0.5)
             elif moved < floor:
                 scale = depth / moved
-            elif gauge.closes_a_gap(solution) or self._facing_triangles.cross(layers):
+            elif gauge.closes_a_gap(solution) or self._facing_triangles.cross(
+                [layers[n] for n in self._walls]
+            ):
                 scale = 0.7
             else:
                 return layers, moved, strain
@@ -185,7 +192,7 @@ class Simulator:
         return tuple(layers), max(float(lengths(move).max()) for move in moves)
 
     def _tissue_volume(self, layers: Sequence[Surface]) -> float:
-        volumes = [layer.volume() for layer in layers]
+        volumes = [layers[number].volume() for number in self._walls]
         return volumes.pop(self._grid.outer) - sum(volumes)
 
 

@@ -9,12 +9,12 @@ from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.limits import MAX_DEFORMATIONS
 from SRDSLib.core.settings import DEFAULT_COUNT, Settings
 from SRDSLib.core.surface import Array, Surface, lengths
-from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.points import read_points
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.simulation.deformations import Deformation, Simulator
 from SRDSLib.simulation.settings import SIMULATION_PARAMETERS, SimulationSettings
-from SRDSLib.workflows.cases import Input, find_sources
+from SRDSLib.workflows.cases import Input
+from SRDSLib.workflows.recover import is_hollow, one_organ
 from SRDSLib.workflows.results import CaseResult, Results
 
 Points = str | Path | Array
@@ -42,17 +42,15 @@ def simulate(
     runner = runner or Runner()
     physics = SimulationSettings(**{k: v for k, v in options.items() if k in SIMULATION_PARAMETERS})
     settings = Settings(**{k: v for k, v in options.items() if k not in SIMULATION_PARAMETERS})
-    source, *others = find_sources(organ, settings)
-    if others:
-        raise SRDSError(f"{organ} holds {len(others) + 1} cases. Give one case to deform.")
-    rest = extract_organ(source.read(settings), settings)
+    rest, source = one_organ(organ, settings)
+    hollow, notes = is_hollow(rest)
     contacts, held = (
         read_points(Path(points)) if isinstance(points, str | Path) else points
         for points in (contacts, held)
     )
 
     runner.progress("Simulating", 0, count)
-    simulator = Simulator(rest.closed, settings=physics, held=held)
+    simulator = Simulator(rest.closed, settings=physics, held=held, hollow=hollow)
     cases = []
     for index, deformation in enumerate(
         simulator.deformations(count, seed=seed, contacts=contacts)
@@ -63,7 +61,7 @@ def simulate(
     moved = [float(case.figures["displacement_mm"]) for case in cases]
     summary = f"The surface moves by {min(moved):.1f} to {max(moved):.1f} mm at its farthest."
     return Results(
-        "simulate", settings, rest.layer_names, tuple(cases), notes=(summary, *rest.notes)
+        "simulate", settings, rest.layer_names, tuple(cases), notes=(summary, *rest.notes, *notes)
     )
 
 

@@ -16,7 +16,7 @@ from probing import (
     probe,
     rigidly_placed,
     score,
-    with_strays,
+    with_outliers,
 )
 from real_cases import abdomen, ct_kidneys, data_folder, heartbeat, hippocampi
 from scipy.spatial.transform import Rotation
@@ -100,7 +100,9 @@ def hippocampus(data):
         **{f"{n}": partial(seen, count=n) for n in (5, 20, 50, 200, 5000)},
         "200, no noise": partial(seen, noise=0),
         "200, 1 mm noise": partial(seen, noise=1),
-        "200 and 10 strays": lambda truths, rng: with_strays(seen(truths, rng), truths[0], 10, rng),
+        "200 and 10 outliers": lambda truths, rng: with_outliers(
+            seen(truths, rng), truths[0], 10, rng
+        ),
         "Contours on 3 coronal slices, no noise": lambda truths, _: contours(truths[0], 1, 3),
     }.items():
         report(name, trials(recovery, cases, take))

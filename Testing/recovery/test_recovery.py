@@ -14,7 +14,7 @@ from probing import (
     probe,
     rigidly_placed,
     score,
-    with_strays,
+    with_outliers,
 )
 from scipy.spatial.transform import Rotation
 
@@ -23,10 +23,8 @@ from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import unit
 from SRDSLib.geometry.distance import SurfaceLocator, two_way
 from SRDSLib.geometry.icosphere import icosphere
-from SRDSLib.recovery.gaussian import over_spreads, posterior
-from SRDSLib.recovery.neighbours import folding_costs
-from SRDSLib.recovery.points import Sample
 from SRDSLib.recovery.pose import PosePrior
+from SRDSLib.recovery.posterior import over_spreads
 from SRDSLib.registration.matching import MeshMatcher
 from SRDSLib.simulation.organs import kidney
 
@@ -68,7 +66,7 @@ def test_contours_and_thousands_of_points_are_enough(recovery, rng):
     for points in (contours(truth, 0, 3), probe(truth, 20_000, rng, half(truth, UP), 0.1)):
         found = recovery.fit(points)
         assert score(found, [truth])[0] < 0.06
-        assert found.strays.shape == (len(points),)
+        assert found.outliers.shape == (len(points),)
 
 
 def test_an_organ_far_from_its_expected_pose_is_found_and_noted(recovery, rng):
@@ -88,13 +86,13 @@ def test_near_settles_what_a_few_points_cannot(model, recovery, rng):
     assert not found.notes
 
 
-def test_strays_are_set_aside(recovery, rng):
+def test_outliers_are_set_aside(recovery, rng):
     truth = blob(32)
-    points = with_strays(probe(truth, 150, rng, facing(truth, UP), 0.1), truth, 12, rng)
+    points = with_outliers(probe(truth, 150, rng, facing(truth, UP), 0.1), truth, 12, rng)
     found = recovery.fit(points)
-    gaps = SurfaceLocator(truth).closest(points).distances
-    assert found.strays[gaps > 1].all()
-    assert not found.strays[gaps < 0.25].any()
+    residuals = SurfaceLocator(truth).closest(points).distances
+    assert found.outliers[residuals > 1].all()
+    assert not found.outliers[residuals < 0.25].any()
     assert score(found, [truth])[0] < 0.1
 
 
@@ -168,12 +166,24 @@ def test_points_are_matched_between_vertices_and_to_the_curved_surface(rng):
     np.testing.assert_allclose(offsets, directions * heights[:, None], atol=0.001)
 
 
-def test_two_sheets_through_noisy_points_cost_half_their_density(rng):
-    points = np.column_stack([rng.uniform(0, 15, (400, 2)), rng.normal(0, 0.2, 400)])
-    sample, sheets = Sample(points, np.arange(400)), rng.choice([-1, 1], (400, 1))
-    assert not folding_costs(sample, np.tile(UP, (400, 1)), 1).any()
-    assert folding_costs(sample, sheets * UP, 1).mean() == pytest.approx(np.log(2), abs=0.1)
-    assert not folding_costs(sample, sheets * UP, 0.001).any()
+@pytest.mark.parametrize("count", [12, 30, 90])
+def test_points_that_a_person_dragged_are_believed(kidneys, rng, count):
+    recovery, (truth, *_) = kidneys
+    front = rng.choice(np.flatnonzero(truth.vertex_normals() @ FRONT > 0), count, replace=False)
+    points = truth.points[front]
+    points[:2] += 10 * truth.vertex_normals()[front[:2]]
+    found = recovery.fit(points)
+    assert SurfaceLocator(found.surfaces[0]).closest(points).distances[:2].max() < 2
+    assert not found.outliers.any()
+    assert "(number 1, 2," in " ".join(found.notes)
+    cloud = Recovery(recovery.model, point_kind="cloud").fit(points)
+    assert cloud.outliers[:2].all() or count == 12
+
+
+def test_a_placed_point_that_is_nowhere_near_is_named(recovery, rng):
+    found = recovery.fit(np.vstack([probe(blob(30), 30, rng), [90, 0, 0]]))
+    assert not found.fits
+    assert "Point 31 is" in found.warnings[0]
 
 
 def test_a_stated_noise_widens_the_bound(model, rng):
@@ -274,25 +284,35 @@ def test_points_added_one_by_one_end_where_a_fresh_search_does(recovery, rng):
 
 
 def test_averaging_over_pose_spreads_equals_solving_each_in_full(rng):
-    slopes, gaps, now = rng.normal(size=(12, 10)), rng.normal(size=12), 0.3 * rng.normal(size=10)
+    jacobian, residuals, now = (
+        rng.normal(size=(12, 10)),
+        rng.normal(size=12),
+        0.3 * rng.normal(size=10),
+    )
     stiffness, spreads = rng.uniform(1, 2, 10), rng.uniform(0.1, 2, (3, 6))
-    expected = PosePrior(np.eye(3)[None], np.zeros(3), 1.0, spreads, np.array([0.5, 0.3, 0.2]), 1.0)
-    free = posterior(slopes, gaps, np.ones(12), now, stiffness)
-    found = over_spreads(free, expected, now[4:], stiffness[4:])
+    expected = PosePrior(
+        np.eye(3)[None], np.zeros(3), 1.0, np.ones(6), spreads, np.array([0.5, 0.3, 0.2])
+    )
+    root = np.linalg.inv(np.linalg.cholesky(jacobian.T @ jacobian + np.diag(stiffness)))
+    step, occam = (
+        root.T @ root @ (residuals @ jacobian - stiffness * now),
+        -np.log(np.diag(root)).sum(),
+    )
+    step, root, cost, _ = over_spreads(step, root, expected, now[4:], stiffness[4:])
 
-    seen, chances, means, squares = gaps + slopes @ now, expected.chances.copy(), [], []
+    seen, chances, means, squares = residuals + jacobian @ now, expected.chances.copy(), [], []
     for index, spread in enumerate(spreads):
         prior = np.diag(np.r_[np.ones(4), spread**2] / stiffness)
-        inverse = np.linalg.inv(slopes @ prior @ slopes.T + np.eye(12))
+        inverse = np.linalg.inv(jacobian @ prior @ jacobian.T + np.eye(12))
         chances[index] *= np.sqrt(np.linalg.det(inverse)) * np.exp(-seen @ inverse @ seen / 2)
-        gain = prior @ slopes.T @ inverse
+        gain = prior @ jacobian.T @ inverse
         means.append(gain @ seen)
-        squares.append(prior - gain @ slopes @ prior + np.outer(means[-1], means[-1]))
+        squares.append(prior - gain @ jacobian @ prior + np.outer(means[-1], means[-1]))
     mean, square = (np.average(moment, 0, chances) for moment in (means, squares))
-    np.testing.assert_allclose(now + found.step, mean, atol=1e-10)
-    np.testing.assert_allclose(found.root.T @ found.root, square - np.outer(mean, mean), atol=1e-10)
-    misfit = np.sum((seen - slopes @ mean) ** 2) + stiffness @ mean**2 - np.log(stiffness).sum()
-    assert found.cost + misfit / 2 == pytest.approx(-np.log(chances.sum()))
+    np.testing.assert_allclose(now + step, mean, atol=1e-10)
+    np.testing.assert_allclose(root.T @ root, square - np.outer(mean, mean), atol=1e-10)
+    misfit = np.sum((seen - jacobian @ mean) ** 2) + stiffness @ mean**2 - np.log(stiffness).sum()
+    assert occam + cost + misfit / 2 == pytest.approx(-np.log(chances.sum()))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,138 @@
+"""An organ's elastic modes: how it gives way to loads, wherever they act and however it is held.
+
+The modes are those of the free body, found by subspace iteration. Large turns are recovered from
+them by rotation-strain coordinates (Huang et al. 2011).
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.linalg import splu
+from scipy.spatial.transform import Rotation
+
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.elasticity.grid import (
+    GAUSS_GRADIENTS,
+    GAUSS_POINTS,
+    GAUSS_WEIGHTS,
+    CellGrid,
+    shape_functions,
+)
+from SRDSLib.elasticity.solid import Solid
+
+_CELLS = 900
+_MODES = 220
+_SPARE_MODES = 60
+_ITERATIONS = 3
+_POISSON = 0.48
+_SWELLING_DEGREE = 4
+_SUPPORT = 1e-3  # the stiffness of springs that only keep the matrix regular
+_BODY = 0.9  # the share of the random forces that act in the tissue, and not on its surface
+
+
+class ElasticModes:
+    """The modes of the tissue inside one closed surface, or between two, on its `grid`.
+
+    `loaded` (nodes, 3, k) are the responses to random forces, softest first, and
+    keep the volume. `swelling` are the responses to smooth changes of volume. Each set moves the
+    organ by one unit, as a root mean square, when its weights are standard normal. Displacements
+    are along the grid's axes, and none has a rigid part.
+    """
+
+    def __init__(self, layers: Sequence[Surface]) -> None:
+        self.grid = grid = CellGrid(layers, _CELLS)
+        areas = grid.samples.areas
+        solid = Solid(grid, _POISSON, _SUPPORT / grid.radius * areas)
+        at_samples = grid.interpolation(grid.samples.points)
+        values = shape_functions(GAUSS_POINTS)
+        body = self._assemble(np.tensordot(grid.weights, values[:, None] * values[..., None], 1))
+        skin = at_samples.T @ diags_array(areas) @ at_samples
+        self._mass = _BODY * body / body.sum() + (1 - _BODY) * skin / skin.sum()
+        turns = np.cross(np.eye(3), grid.nodes[:, None] - grid.nodes.mean(axis=0)).swapaxes(1, 2)
+        rigid = np.concatenate([turns, np.broadcast_to(np.eye(3), turns.shape)], axis=2)
+        self._rigid = rigid @ np.linalg.inv(np.linalg.cholesky(_inner(rigid, self._weigh(rigid))).T)
+        self._rigid_loads = self._weigh(self._rigid)
+
+        self.loaded = self._normalised(self._loaded_modes(solid))
+        self.swelling = self._normalised(self._respond(solid, self._swelling_loads()))
+
+        # A trace of tissue in the empty parts keeps the nodes there from floating.
+        weights = grid.weights + 1e-3 * GAUSS_WEIGHTS
+        integrals = np.einsum("cq,iqa->cia", weights, GAUSS_GRADIENTS)
+        columns = np.broadcast_to(grid.cell_nodes[:, None], integrals.shape).ravel()
+        rows = np.arange(3 * len(weights) + 1) * 27
+        self._integrals = csr_array((integrals.ravel(), columns, rows))
+        self._volumes = weights.sum(axis=1)[:, None, None]
+        products = np.einsum("iqa,iqb->qab", GAUSS_GRADIENTS, GAUSS_GRADIENTS)
+        self._laplacian = self._assemble(np.tensordot(weights, products, 1))
+        self._poisson_solver: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_poisson_solver": None}  # a factor cannot be pickled
+
+    def with_large_turns(self, linear: Array) -> Array:
+        """A blend of modes (nodes, 3), with each cell turned along an arc and not its tangent."""
+        if self._poisson_solver is None:
+            regular = (self._laplacian + 1e-9 * eye_array(len(linear))).tocsc()
+            self._poisson_solver = splu(regular, "NATURAL", 0, options={"SymmetricMode": True})
+        gradients = (self._integrals @ linear).reshape(-1, 3, 3).mT / self._volumes
+        spins = (gradients - gradients.mT)[:, (2, 0, 1), (1, 2, 0)] / 2
+        strains = (gradients + gradients.mT) / 2
+        stretches = np.eye(3) + strains + strains @ strains / 2
+        missing = Rotation.from_rotvec(spins).as_matrix() @ stretches - np.eye(3) - gradients
+        correction = self._poisson_solver.solve(self._integrals.T @ missing.mT.reshape(-1, 3))
+        return np.asarray(linear + self._without_rigid(correction[..., None])[..., 0])
+
+    def _loaded_modes(self, solid: Solid) -> Array:
+        shape = (self.grid.node_count, 3, _MODES + _SPARE_MODES)
+        modes = np.random.default_rng(0).standard_normal(shape)
+        for _ in range(_ITERATIONS):
+            loads = self._weigh(modes)
+            modes = self._respond(solid, loads)
+            stiffness, mass = _inner(modes, loads), _inner(modes, self._weigh(modes))
+            compliances, blends = eigh(mass, (stiffness + stiffness.T) / 2)
+            modes = np.tensordot(modes, blends / np.sqrt(compliances), 1)
+        return np.asarray((modes * compliances)[..., : -_MODES - 1 : -1])
+
+    def _swelling_loads(self) -> Array:
+        """The forces of pressures that are orthonormal polynomials over the tissue."""
+        grid = self.grid
+        places = grid.nodes[grid.cell_nodes[:, 13]] - grid.nodes.mean(axis=0)
+        places = (places[:, None] + GAUSS_POINTS - 0.5) / grid.radius
+        powers = [
+            p for p in product(range(_SWELLING_DEGREE + 1), repeat=3) if sum(p) <= _SWELLING_DEGREE
+        ]
+        powers.sort(key=sum)
+        pressures = np.prod(places[..., None, :] ** np.array(powers), axis=-1)
+        weighed = pressures * grid.weights[..., None]
+        weighed = weighed @ np.linalg.inv(np.linalg.cholesky(_inner(pressures, weighed)).T)
+        loads = np.zeros((grid.node_count, 3, len(powers)))
+        np.add.at(loads, grid.cell_nodes, np.einsum("cqk,iqa->caik", weighed, GAUSS_GRADIENTS))
+        return loads
+
+    def _respond(self, solid: Solid, loads: Array) -> Array:
+        balanced = loads - np.tensordot(self._rigid_loads, _inner(self._rigid, loads), 1)
+        return self._without_rigid(solid.solve_many_at_rest(balanced))
+
+    def _without_rigid(self, fields: Array) -> Array:
+        return np.asarray(fields - np.tensordot(self._rigid, _inner(self._rigid_loads, fields), 1))
+
+    def _weigh(self, fields: Array) -> Array:
+        return np.asarray(self._mass @ fields.reshape(len(fields), -1)).reshape(fields.shape)
+
+    def _normalised(self, fields: Array) -> Array:
+        return np.asarray(fields / np.sqrt(np.vdot(fields, self._weigh(fields))))
+
+    def _assemble(self, by_cell: Array) -> Any:
+        nodes = self.grid.cell_nodes
+        places = np.repeat(nodes, 27, axis=1).ravel(), np.tile(nodes, 27).ravel()
+        return csr_array((by_cell.ravel(), places), (self.grid.node_count,) * 2)
+
+
+def _inner(first: Array, second: Array) -> Array:
+    """(k, l) inner products of fields (..., k) and (..., l)."""
+    return np.asarray(first.reshape(-1, first.shape[-1]).T @ second.reshape(-1, second.shape[-1]))

@@ -1,0 +1,326 @@
+"""Recovering an organ from points on part of it, and following them as they move."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.similarity import Similarity, umeyama
+from SRDSLib.core.surface import Array, Surface
+from SRDSLib.elasticity.grid import wall_numbers
+from SRDSLib.geometry.nesting import nest_walls
+from SRDSLib.model.model import Model
+from SRDSLib.recovery.carry import Surroundings, Warp
+from SRDSLib.recovery.diagnosis import doubts, misfit, strangeness, surprises
+from SRDSLib.recovery.likelihood import (
+    LandmarkPairs,
+    Observations,
+    WholeView,
+    checked_points,
+    spread_out,
+)
+from SRDSLib.recovery.posterior import Solution, Solver
+from SRDSLib.recovery.prior import DeformationPrior, ElasticPrior, LearnedPrior, inverse_distance
+from SRDSLib.recovery.search import PoseSearch
+from SRDSLib.recovery.uncertainty import Posterior
+
+PointKind = Literal["auto", "placed", "cloud"]
+Landmarks = tuple[Array, Array]
+
+MOST_PLACED = 99
+_HAND = 1.0  # mm: how far a placed point or a landmark strays, unless the noise is given
+_MOST_NOISE = 0.3  # radii, or noise alone would explain a few points that are far away
+_NARROW = 0.05  # radii: landmarks as near as this to one line leave the turn about it open
+_LANDMARK_MARGIN = 0.25  # radii outside the organ
+_BOUND_SQUARED = 6.25  # of a 90% bound in space, over the variance on each axis
+_GUIDES = 150  # vertices at which a model's deformation is handed to the elastic organ
+# Changes since the last search that call for another.
+_MORE_POINTS, _MORE_NOISE, _FEWER_INLIERS = 1.25, 1.6, 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Recovered:
+    """An organ where the points lie, in LPS mm.
+
+    Attributes:
+        surfaces: One for each layer.
+        uncertainty: The true surface is within this many mm of nine of their vertices in ten.
+        shape: A model's harmonic coefficients in its own frame, or None for one organ.
+        pose: Places `shape`; or for one organ, the rigid part of its motion.
+        outliers: Marks the points of a cloud that were set aside.
+        noise: How far the others scatter, in mm.
+        next_point: The place on the surface where one more point would help most.
+        fits: If not, the points are not on such an organ at all, and the rest means nothing.
+        warnings: Why the organ is not `pinned_down`.
+        notes: What may be right, but is worth a look.
+    """
+
+    surfaces: tuple[Surface, ...]
+    uncertainty: tuple[Array, ...]
+    shape: Array | None
+    pose: Similarity
+    outliers: Array
+    noise: float
+    next_point: Array
+    fits: bool
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    _tissue: Callable[[], "_Tissue"] = field(repr=False)
+
+    @property
+    def pinned_down(self) -> bool:
+        return not self.warnings
+
+    @property
+    def warp(self) -> Warp:
+        """The deformation of all space. Call it on points (n, 3); its `inverse` takes them back."""
+        return self._tissue().warp
+
+    def carry(self, targets: Array) -> tuple[Array, Array]:
+        """Where `targets` (n, 3) of the undeformed organ have gone, and their 90% bounds in mm."""
+        targets, tissue = checked_points(targets), self._tissue()
+        moved = tissue.warp(targets)
+        return moved, tissue.surroundings.bounds(tissue.posterior, targets, moved, tissue.variance)
+
+
+class Recovery:
+    """Recovers an organ from points (n, 3) in LPS mm, and follows them as they move.
+
+    Args:
+        source: A model; or one organ, as a closed surface or the two walls of a hollow one.
+        near: With a model, a closed surface that lies about where the organ does, and in which
+            targets and landmarks lie. By default the training cases' mean pose is expected.
+        noise: The points' standard deviation in mm. Unless given, it is estimated.
+        point_kind: "placed" points are all believed, and a "cloud" may have outliers. By default,
+            fewer than 100 are taken as placed.
+        hollow: Whether an organ's two layers are walls. If not, the smaller lie in its tissue.
+    """
+
+    def __init__(
+        self,
+        source: Model | Surface | Sequence[Surface],
+        *,
+        near: Surface | None = None,
+        noise: float | None = None,
+        point_kind: PointKind = "auto",
+        hollow: bool = True,
+    ) -> None:
+        if noise is not None and not 0 <= noise < np.inf:
+            raise SRDSError(
+                Option("noise"), f" cannot be {noise}. Use a distance in mm, or leave it out."
+            )
+        if point_kind not in ("auto", "placed", "cloud"):
+            raise SRDSError(
+                Option("point_kind"), f" cannot be {point_kind!r}. Use auto, placed or cloud."
+            )
+        self.model = source if isinstance(source, Model) else None
+        self._near, self._noise, self._kind = near, noise, point_kind
+        self._on_near: Posterior | None = None
+        if isinstance(source, Model):
+            self._tracker = _Tracker(LearnedPrior(source), noise)
+            self._layers = source.surfaces(source.recovery_prior.mean, Similarity.identity())
+            at_rest = [layer.points for layer in self._layers]
+            if near is not None:
+                self._on_near = self._fitted_to(near)
+                self._tracker.expected = self._tracker.expected.near(self._on_near.best.pose)
+        else:
+            if near is not None:
+                raise SRDSError(Option("near"), " goes with a model. Leave it out for one organ.")
+            self._layers = (source,) if isinstance(source, Surface) else tuple(source)
+            organ = ElasticPrior(
+                [self._layers[n] for n in wall_numbers(self._layers, hollow=hollow)]
+            )
+            self._tracker = _Tracker(organ, noise)
+            at_rest = [organ.home.inverse()(layer.points) for layer in self._layers]
+        prior = self._tracker.prior
+        self._from_probes = [inverse_distance(prior.mesh.points[prior.probes], p) for p in at_rest]
+
+    def fit(self, points: Array, landmarks: Landmarks | None = None) -> Recovered:
+        """Search afresh. The result depends on neither earlier calls nor the points' order.
+
+        `landmarks` are two (n, 3) arrays: places in the undeformed organ, and where they are now.
+        """
+        self._tracker.forget()
+        return self.update(points, landmarks)
+
+    def update(self, points: Array, landmarks: Landmarks | None = None) -> Recovered:
+        """Go on from the last result, which is quicker. Any points may have moved, come or gone.
+
+        It searches afresh when the points no longer fit, or their number has changed much.
+        """
+        points, prior = checked_points(points), self._tracker.prior
+        placed = len(points) <= MOST_PLACED if self._kind == "auto" else self._kind == "placed"
+        pairs = None if landmarks is None else self._pairs(prior, *landmarks)
+        posterior = self._tracker.update(points, pairs, placed)
+        best, reasons = posterior.best, doubts(posterior, self._noise is not None)
+        tissue = cache(partial(self._tissue, posterior, landmarks))
+        if isinstance(prior, LearnedPrior):
+            shape, pose = prior.shape(best.weights, posterior.dents), best.pose
+            surfaces = nest_walls(prior.model.surfaces(shape, pose))
+            reasons += strangeness(posterior, prior.model.novelty.judge(shape, 1.0))
+        else:
+            warp = tissue().warp
+            shape, pose = None, warp.pose
+            surfaces = tuple(Surface(warp(layer.points), layer.faces) for layer in self._layers)
+        wrong = misfit(posterior, self._noise is not None)
+        return Recovered(
+            surfaces=surfaces,
+            uncertainty=tuple(blend @ posterior.surface_bounds for blend in self._from_probes),
+            shape=shape,
+            pose=pose,
+            outliers=posterior.unexplained & (not placed),
+            noise=best.noise,
+            next_point=posterior.next_point,
+            fits=not wrong,
+            warnings=(wrong,) if wrong else tuple(reasons),
+            notes=tuple(surprises(posterior, self._tracker.expected.position)),
+            _tissue=tissue,
+        )
+
+    def _fitted_to(self, near: Surface) -> Posterior:
+        posterior = _Tracker(self._tracker.prior, None).update(
+            checked_points(near.points), None, False
+        )
+        if misfit(posterior, noise_given=False):
+            raise SRDSError(
+                "The surface to search near is not like the model's organ. Give one of this organ, "
+                "in millimetres, or leave out ",
+                Option("near"),
+                ".",
+            )
+        return posterior
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        prior = self._tracker.prior
+        return Surroundings(
+            prior if isinstance(prior, ElasticPrior) else ElasticPrior([self.organ()])
+        )
+
+    def organ(self) -> Surface:
+        """The surface that a model's targets and landmarks lie in."""
+        if self._near is None:
+            raise SRDSError(
+                "A model does not know where targets or landmarks lie in the organ. Give ",
+                Option("near"),
+                ": the organ, from the same scan as they are.",
+            )
+        return self._near
+
+    def _pairs(self, prior: DeformationPrior, before: Array, after: Array) -> LandmarkPairs:
+        before, after = checked_points(before), checked_points(after)
+        if len(before) != len(after):
+            raise SRDSError(
+                f"There are {len(before)} landmarks before and {len(after)} after. Pair them."
+            )
+        organ = self._surroundings.prior
+        if (beyond := organ.distances_outside(before)).max() > _LANDMARK_MARGIN * organ.size:
+            raise SRDSError(
+                f"Landmark {beyond.argmax() + 1} is {beyond.max():.0f} mm outside the undeformed "
+                "organ. Give the landmarks of its own scan first, and check LPS against RAS."
+            )
+        rest = organ.home.inverse()(before)
+        variances = np.full(
+            len(rest), (_HAND if self._noise is None else self._noise) ** 2 + prior.leftover
+        )
+        if self._on_near and prior is not organ:
+            fitted = self._on_near.best
+            rest = fitted.pose.inverse()(before)
+            rest -= inverse_distance(fitted.surface.points, rest) @ fitted.field
+            variances += self._on_near.point_bounds(rest, 0 * variances) ** 2 / _BOUND_SQUARED
+        return LandmarkPairs.of(prior, rest, after, variances)
+
+    def _tissue(self, posterior: Posterior, landmarks: Landmarks | None) -> "_Tissue":
+        """A model moves only the surface, so its elastic organ is fitted to that and the points."""
+        surroundings = self._surroundings
+        if self._on_near is None:
+            return _Tissue(surroundings, posterior)
+        organ, guides = surroundings.prior, posterior.prior.probes[:_GUIDES]
+        before, after = (
+            p.best.pose(p.best.surface.points[guides]) for p in (self._on_near, posterior)
+        )
+        rest, nothing = posterior.prior.mesh.points[guides], np.zeros(len(guides))
+        # Neighbouring guides err together, so each is given its whole bound as its deviation.
+        variances = sum(p.point_bounds(rest, nothing) ** 2 for p in (self._on_near, posterior))
+        parts = [(organ.home.inverse()(before), after, variances)]
+        if landmarks is not None:
+            given = self._pairs(organ, *landmarks)
+            parts.append((given.rest, given.seen, given.variances))
+        pairs = LandmarkPairs.of(
+            organ, *(np.concatenate(part) for part in zip(*parts, strict=True))
+        )
+        inner = _Tracker(organ, self._noise).update(posterior.points, pairs, posterior.placed)
+        return _Tissue(surroundings, inner, float(np.median(variances)) / _BOUND_SQUARED)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tissue:
+    surroundings: Surroundings
+    posterior: Posterior
+    variance: float = 0.0  # of the error that a model's guides share
+
+    @cached_property
+    def warp(self) -> Warp:
+        return self.surroundings.warp(self.posterior)
+
+
+class _Tracker:
+    """Keeps one prior's solutions from each set of points to the next."""
+
+    def __init__(self, prior: DeformationPrior, noise: float | None) -> None:
+        self.prior, self.expected = prior, prior.expected
+        self._search, self._noise = PoseSearch(prior), noise
+        self._solutions: list[Solution] = []
+        self._searched: Solution | None = None
+        self._pairs = 0
+
+    def forget(self) -> None:
+        self._searched = None
+
+    def update(self, points: Array, landmarks: LandmarkPairs | None, placed: bool) -> Posterior:
+        prior, pairs = self.prior, len(landmarks.rest) if landmarks else 0
+        pose = landmarks and _pose_of(landmarks, prior, self.expected.rotations[0])
+        expected = self.expected.near(pose) if pose else self.expected.given(points)
+        seen = Observations(*spread_out(points, prior), self._noise_range(placed), landmarks)
+        solver = Solver(prior, expected, seen)
+        if self._searched and pairs == self._pairs:
+            self._solutions = self._search.followed(solver, self._solutions)
+            if not _is_lost(self._solutions[0], self._searched):
+                return Posterior(solver, self._solutions, points, placed)
+        self._solutions = self._search.solutions(solver, settled=pose is not None)
+        best, view = self._solutions[0], WholeView.of(points, prior)
+        if view.covers(best.pose(best.surface.points[prior.probes]), prior.size):
+            solver = replace(solver, seen=replace(seen, whole=view))
+            self._solutions = self._search.followed(solver, self._solutions)
+        self._searched, self._pairs = self._solutions[0], pairs
+        return Posterior(solver, self._solutions, points, placed)
+
+    def _noise_range(self, placed: bool) -> tuple[float, float]:
+        least = float(np.sqrt((self._noise or 0) ** 2 + self.prior.leftover))
+        if self._noise is not None:
+            return least, least
+        most = _MOST_NOISE * self.prior.size
+        return least, max(least, min(most, float(np.hypot(least, _HAND))) if placed else most)
+
+
+def _pose_of(pairs: LandmarkPairs, prior: DeformationPrior, side: Array) -> Similarity | None:
+    """The pose that three or more landmarks settle, unless they lie along one line."""
+    if len(pairs.rest) < 3:
+        return None
+    across = min(
+        np.linalg.svd(p - p.mean(axis=0), compute_uv=False)[1] for p in (pairs.rest, pairs.seen)
+    )
+    if across < _NARROW * prior.size:
+        return None
+    return umeyama(pairs.rest, pairs.seen, scaling=False, mirrored=bool(np.linalg.det(side) < 0))
+
+
+def _is_lost(now: Solution, then: Solution) -> bool:
+    return bool(
+        not 1 / _MORE_POINTS < len(now.inliers) / len(then.inliers) < _MORE_POINTS
+        or now.noise > _MORE_NOISE * then.noise
+        or now.inliers.mean() < then.inliers.mean() - _FEWER_INLIERS
+    )

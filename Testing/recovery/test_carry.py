@@ -1,0 +1,156 @@
+"""One elastic organ, whose inner targets have a known truth: simulated, or moved by formula."""
+
+import numpy as np
+import pytest
+from probing import FRONT, facing, probe, rigid_icp, with_outliers
+from scipy.spatial.transform import Rotation
+
+from SRDSLib import Case, Recovery, SRDSError, Surface, simulate, train
+from SRDSLib.core.similarity import Similarity
+from SRDSLib.core.surface import lengths
+from SRDSLib.geometry.distance import SurfaceLocator
+from SRDSLib.geometry.icosphere import icosphere
+from SRDSLib.simulation.deformations import Simulator
+from SRDSLib.simulation.organs import kidney
+from SRDSLib.simulation.settings import SimulationSettings
+
+ORGAN = kidney()
+INSIDE = Surface(0.55 * ORGAN.points[::20], np.array([[0, 1, 2]]))
+TARGETS = INSIDE.points
+AWAY = Similarity(Rotation.from_rotvec([1.0, -2, 0.5]).as_matrix(), np.array([400.0, -250, 90]))
+
+
+@pytest.fixture(scope="module")
+def recovery():
+    return Recovery(ORGAN)
+
+
+@pytest.fixture(scope="module")
+def pressed():
+    """Deformed surfaces with their targets."""
+    settings = SimulationSettings(kind="press", depth=14, cells=500)
+    simulator = Simulator([ORGAN, INSIDE], settings=settings, hollow=False)
+    return [(d.layers[0], d.layers[1].points) for d in simulator.deformations(4, seed=3)]
+
+
+def bent(points, radius):
+    """The long axis, z, laid along a circle."""
+    angle, reach = points[:, 2] / radius, radius - points[:, 1]
+    return np.column_stack([points[:, 0], radius - reach * np.cos(angle), reach * np.sin(angle)])
+
+
+def errors(found, truth):
+    moved, bounds = found.carry(TARGETS)
+    return lengths(moved - truth), bounds
+
+
+def test_targets_follow_a_noisy_view_with_outliers_and_keep_their_bounds(recovery, pressed, rng):
+    within = []
+    for surface, truth in pressed:
+        seen = probe(surface, 600, rng, facing(surface, FRONT), 0.3)
+        found = recovery.fit(points := with_outliers(seen, surface, 30, rng))
+        missed, bounds = errors(found, truth)
+        rigid = lengths(rigid_icp(ORGAN, seen)(TARGETS) - truth)
+        assert missed.mean() < rigid.mean()
+        assert found.outliers[SurfaceLocator(surface).closest(points).distances > 5].all()
+        assert found.pinned_down
+        within.append(missed <= bounds)
+    assert 0.6 < np.mean(within) < 0.995  # the bed, which is out of view, shears the organ
+
+
+def test_a_large_bend_is_followed(recovery, rng):
+    truth = Surface(bent(ORGAN.points, 110), ORGAN.faces)
+    found = recovery.fit(probe(truth, 1000, rng))
+    assert errors(found, bent(TARGETS, 110))[0].mean() < 1
+    assert found.surfaces[0].volume() == pytest.approx(truth.volume(), rel=0.01)
+
+
+def test_an_organ_that_shrinks_is_allowed_to_and_it_is_said(recovery, rng):
+    squeeze = np.array([0.95, 0.95, 0.82])
+    found = recovery.fit(probe(Surface(ORGAN.points * squeeze, ORGAN.faces), 3000, rng))
+    assert errors(found, TARGETS * squeeze)[0].mean() < 1
+    assert "(by -26%)" in found.notes[0]
+
+
+def test_the_warp_neither_folds_nor_reaches_far_and_its_inverse_undoes_it(recovery, rng):
+    truth = Surface(bent(ORGAN.points, 60), ORGAN.faces)
+    warp, places = recovery.fit(probe(truth, 1000, rng)).warp, rng.uniform(-110, 110, (20_000, 3))
+    moved = warp(places)
+    jacobians = np.stack([warp(places + 0.01 * axis) - moved for axis in np.eye(3)], axis=2) / 0.01
+    assert np.linalg.det(jacobians).min() > 0
+    assert np.quantile(lengths(warp.inverse(moved) - places), 0.99) < 0.1
+    far = places[SurfaceLocator(ORGAN).closest(places).distances > 70]
+    np.testing.assert_allclose(warp(far), warp.pose(far), atol=0.01)
+
+
+def test_a_target_outside_the_organ_has_a_wide_bound(recovery, pressed, rng):
+    found = recovery.fit(probe(pressed[0][0], 300, rng))
+    inside, outside = found.carry([[0, 0, 0], [0, 80, 0]])[1]
+    assert inside < 3 < 30 < outside
+
+
+def test_half_of_the_organ_is_found_in_another_frame(recovery, pressed, rng):
+    surface, truth = pressed[0]
+    found = recovery.fit(AWAY(probe(surface, 600, rng, facing(surface, FRONT), 0.1)))
+    assert errors(found, AWAY(truth))[0].mean() < 2
+    assert "far from its expected place" in found.notes[0]
+
+
+def test_a_view_that_leaves_the_pose_open_says_so_and_three_landmarks_settle_it(rng):
+    sphere, targets = (
+        icosphere(1002),
+        np.array([[20.0, 0, 0], [0, 15, 5], [-5, -10, 8], [-15, 4, -6]]),
+    )
+    egg = Surface(sphere.points * [40, 25, 25], sphere.faces)
+    recovery, points = Recovery(egg), AWAY(probe(egg, 300, rng, facing(egg, FRONT), 0.2))
+    assert "three paired landmarks" in recovery.fit(points).warnings[0]
+    found = recovery.fit(points, (targets[:3], AWAY(targets[:3])))
+    assert found.pinned_down
+    assert lengths(found.carry(targets)[0] - AWAY(targets)).max() < 0.7
+
+
+def test_a_landmark_inside_helps_the_targets_near_it(recovery, pressed, rng):
+    surface, truth = pressed[1]
+    points = probe(surface, 15, rng, facing(surface, FRONT), 0.3)
+    missed, bounds = errors(recovery.fit(points), truth)
+    worst = [missed.argmax()]
+    helped, narrower = errors(recovery.fit(points, (TARGETS[worst], truth[worst])), truth)
+    near = lengths(TARGETS - TARGETS[worst]) < 10
+    assert helped[near].mean() < 0.7 * missed[near].mean()
+    assert narrower[worst] < bounds[worst]
+
+
+def test_landmarks_that_cannot_be_right_are_named(recovery, rng):
+    points, chosen = probe(ORGAN, 300, rng), TARGETS[::40]
+    assert "A landmark disagrees" in " ".join(
+        recovery.fit(
+            points, (chosen, chosen + 25 * np.eye(len(chosen), 3)[:, :1] * [0, 0, 1])
+        ).warnings
+    )
+    with pytest.raises(SRDSError, match=r"Landmark \d is .* outside"):
+        recovery.fit(points, (AWAY(chosen), chosen))
+    with pytest.raises(SRDSError, match="2 landmarks before and 3 after"):
+        recovery.fit(points, (chosen[:2], chosen[:3]))
+
+
+def test_updates_follow_a_stream(recovery, pressed, rng):
+    (first, before), (second, after) = pressed[:2]
+    for frame, share in enumerate(np.linspace(0, 1, 6)):
+        shift = np.array([0, 0, 2.0 * frame])
+        surface = Surface(
+            first.points + share * (second.points - first.points) + shift, first.faces
+        )
+        points = probe(surface, 1000, rng, noise=0.2)
+        found = recovery.update(points) if frame else recovery.fit(points)
+        assert errors(found, before + share * (after - before) + shift)[0].mean() < 1.5
+
+
+def test_a_model_carries_what_lies_in_the_organ_that_it_is_near(pressed, rng):
+    cases = simulate(Case("kidney", {"surface": ORGAN}), count=20, cells=300, depth=14).as_cases()
+    model, (surface, truth) = train(cases, degree=12).model, pressed[0]
+    points = probe(surface, 60, rng, facing(surface, FRONT), 0.1)
+    missed, bounds = errors(Recovery(model, near=ORGAN).fit(points), truth)
+    assert missed.mean() < 0.4 * lengths(truth - TARGETS).mean()
+    assert np.mean(missed <= bounds) > 0.8
+    with pytest.raises(SRDSError, match="Give `near`"):
+        Recovery(model).fit(points).carry(TARGETS)
