@@ -6,77 +6,19 @@ Names are imported on first use, so that the command and Slicer start quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from SRDSLib.version import __version__
+from SRDSLib.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from SRDSLib.api import *  # noqa: F403
 
-__all__ = [  # noqa: F405
-    "Case",
-    "CaseResult",
-    "Classification",
-    "Code",
-    "Comparison",
-    "Deviations",
-    "Mask",
-    "Model",
-    "Recovered",
-    "Recovery",
-    "Results",
-    "Runner",
-    "SRDSError",
-    "Settings",
-    "ShapeTransformer",
-    "Similarity",
-    "Study",
-    "Surface",
-    "__version__",
-    "carry_landmarks",
-    "classify",
-    "compare",
-    "cross_classify",
-    "cross_validate",
-    "decode",
-    "deviation",
-    "evaluate",
-    "fit",
-    "load_codes",
-    "load_model",
-    "load_study",
-    "minimal",
-    "minimal_deformation",
-    "mode_quality",
-    "modes",
-    "read_mesh",
-    "recover",
-    "save_classification",
-    "save_codes",
-    "save_comparison",
-    "save_findings",
-    "save_landmarks",
-    "save_minimal",
-    "save_model",
-    "save_modes",
-    "save_results",
-    "save_study",
-    "save_sweep",
-    "save_validation",
-    "shape_modes",
-    "similar",
-    "simulate",
-    "summarise",
-    "sweep",
-    "to_polydata",
-    "train",
-    "umeyama",
-]
-
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name == "__all__":
+        return __dir__()
+    if name.startswith("_") or name not in __dir__():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("SRDSLib.api"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return ["__version__", *(name for name in vars(import_module("SRDSLib.api")) if name[0] != "_")]

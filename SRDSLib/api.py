@@ -18,8 +18,8 @@ from SRDSLib.io.study_file import save_study as save_study
 from SRDSLib.model.coders import Code as Code
 from SRDSLib.model.model import Model as Model
 from SRDSLib.parallel.runner import Runner as Runner
-from SRDSLib.recovery.fitting import Recovered as Recovered
-from SRDSLib.recovery.fitting import Recovery as Recovery
+from SRDSLib.recovery.fit import Recovered as Recovered
+from SRDSLib.recovery.fit import Recovery as Recovery
 from SRDSLib.report.saving import save_classification as save_classification
 from SRDSLib.report.saving import save_comparison as save_comparison
 from SRDSLib.report.saving import save_modes as save_modes
@@ -44,6 +44,7 @@ from SRDSLib.workflows.minimal import save_minimal as save_minimal
 from SRDSLib.workflows.modes import mode_quality as mode_quality
 from SRDSLib.workflows.modes import modes as modes
 from SRDSLib.workflows.modes import shape_modes as shape_modes
+from SRDSLib.workflows.recover import RecoveredCase as RecoveredCase
 from SRDSLib.workflows.recover import recover as recover
 from SRDSLib.workflows.results import CaseResult as CaseResult
 from SRDSLib.workflows.results import Results as Results

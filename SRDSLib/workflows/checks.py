@@ -121,7 +121,8 @@ def _is_large_share(few: Sequence[object], many: Sequence[object]) -> bool:
 
 
 def _volume(cases: Sequence[CohortCase]) -> str:
-    return f"{np.median([case.volume for case in cases]) / 1000:.3g} mL"
+    millilitres = np.median([case.volume for case in cases]) / 1000
+    return f"{millilitres:.{'3g' if millilitres < 100 else '0f'}} mL"
 
 
 def _two_kinds(

@@ -82,6 +82,9 @@ class CaseResult:
         error = f", largest error {self.hausdorff:.2f} mm" * ("hausdorff_mm" in self.figures)
         return f"<CaseResult {self.name!r}: {self.status}{error}>"
 
+    def write_own_files(self, folder: Path, name: str) -> None:
+        """Write what only this kind of case has, under its file `name`."""
+
     def row(self) -> dict[str, float | str]:
         return {"case": self.name, "status": self.status, "note": self.note, **self.figures}
 

@@ -56,6 +56,7 @@ def write_results(
                     _write_layer(new_path(place, f"{name}.{kind}"), case, index)
             if spacing is not None or ("labels" in exports and case.has_grid):
                 _write_labels(new_path(staging / "labels", f"{name}.nii.gz"), case, spacing)
+            case.write_own_files(staging, name)
         if len(layers) > 1:
             rows = [{"case": n, **{k: f"meshes/{k}/{n}.vtp" for k in layers}} for n in done]
             write_table(staging / "cohort.csv", ["case", *layers], rows)

@@ -25,9 +25,10 @@ def summarise(results: Results) -> list[str]:
     lines = [describe_statuses(results), *_accuracy(results)]
     if results.kind in ("evaluate", "decode"):
         counts = results.judged.values("nonzeros")
+        spread = f" ({counts.min():.0f} to {counts.max():.0f})" * bool(np.ptp(counts))
         lines.append(
-            f"Each shape takes about {np.median(counts):.0f} numbers ({counts.min():.0f} to "
-            f"{counts.max():.0f}) and its pose, with the '{results.settings.chosen_coder}' coder."
+            f"Each shape takes about {np.median(counts):.0f} numbers{spread} and its pose, with "
+            f"the '{results.settings.chosen_coder}' coder."
         )
         if (added := results.judged.values("added_nonzeros")).any():
             core = np.median(results.judged.values("subspace_nonzeros"))

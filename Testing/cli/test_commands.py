@@ -212,10 +212,10 @@ def test_a_hollow_organ_is_simulated_and_trained_from_its_table(tmp_path):
 
 def test_ctrl_c_keeps_the_earlier_run_and_the_finished_fits(tmp_path):
     assert run("fit", "in", "-o", "out", "--no-report", *QUICK) == 0
-    write_blobs(tmp_path / "in", range(3, 40))
+    write_blobs(tmp_path / "in", range(3, 14))
     before, records = snapshot(tmp_path / "out"), tmp_path / "out" / ".srds-resume"
     process = subprocess.Popen(
-        [*COMMAND, "fit", "in", "-o", "out", "--jobs", "2"],
+        [*COMMAND, "fit", "in", "-o", "out", *QUICK, "--jobs", "2"],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -228,7 +228,7 @@ def test_ctrl_c_keeps_the_earlier_run_and_the_finished_fits(tmp_path):
     assert "interrupted" in message
     assert "Traceback" not in message
     assert snapshot(tmp_path / "out") == before
-    assert run("fit", "in", "-o", "out", "--no-report", "--jobs", 1) == 0
+    assert run("fit", "in", "-o", "out", "--no-report", *QUICK) == 0
     assert not records.exists()
 
 

@@ -1,5 +1,7 @@
 """Each step on scene nodes, and the whole run through the child process."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,7 @@ from SRDSLib.scene.example import (
 )
 from SRDSLib.scene.nodes import browser_of, outputs, vtk_matrix
 from SRDSLib.scene.session import Session
+from SRDSLib.workflows.train import fit
 
 
 def shown(scene):
@@ -45,6 +48,16 @@ def test_an_error_map_of_a_known_shift(scene, logic, blobs):
     moved.SetAndObserveTransformNodeID(parent.GetID())
     logic.error_map([moved], blobs[0])
     assert values_of(moved, "Error").max() == pytest.approx(2, abs=0.03)
+
+
+def test_an_error_map_measures_from_the_same_surface_as_a_run(scene, logic):
+    whole = blob(0)
+    kept = whole.face_centres()[:, 2] < np.quantile(whole.points[:, 2], 0.8)
+    opened = replace(whole, faces=whole.faces[kept])
+    (result,) = fit(opened, method="map").cases
+    shown = add_model(scene, "fitted", result.surfaces[0])
+    (error,) = logic.error_map([shown], add_model(scene, "open", opened))
+    assert error.hausdorff == pytest.approx(result.hausdorff, abs=0.01)
 
 
 def test_a_run_is_drawn_tuned_marked_stale_and_replaced(scene, logic, blobs):

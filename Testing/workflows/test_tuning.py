@@ -16,7 +16,7 @@ from SRDSLib.workflows.pipeline import Plan, Tuning, needs_fitting
 from SRDSLib.workflows.results import Outcome
 from SRDSLib.workflows.train import train
 
-SETTINGS = Settings(degree=6)
+SETTINGS = Settings(degree=6, method="given")
 
 
 def case(seed, size=1.0):
@@ -47,7 +47,7 @@ def test_it_equals_training_and_evaluating_afresh(options):
     tuning = Tuning(plan(), SETTINGS, Runner())
     caught_up(tuning, replace(SETTINGS, degree=3, max_atoms=1))
     tuned = caught_up(tuning, replace(SETTINGS, **options))
-    model = train(TRAINING, degree=6, **options).model
+    model = train(TRAINING, degree=6, method="given", **options).model
     assert tuned.results.model.fingerprint == model.fingerprint
     fresh = evaluate(model, TESTING)
     assert tuned.judged.values("hausdorff_mm") == pytest.approx(fresh.values("hausdorff_mm"))
@@ -94,3 +94,11 @@ def test_a_slider_step_works_out_only_what_it_changes():
     assert first.ranked_atoms is coded.ranked_atoms is pursued.ranked_atoms
     assert coded.fingerprint is first.fingerprint
     assert pursued.fingerprint == replace(pursued).fingerprint != first.fingerprint
+
+
+def test_a_cohorts_notes_outlast_a_change_of_degree():
+    twice = Plan((*TRAINING, replace(TRAINING[0], name="again")))
+    first = Tuning(twice, SETTINGS, Runner())
+    raised = Tuning(twice, replace(SETTINGS, degree=8), Runner(), first).run(Runner())
+    for outcome in (raised, caught_up(first, replace(SETTINGS, degree=3))):
+        assert any("case0 = again" in note for note in outcome.results.notes)
