@@ -20,7 +20,8 @@ from SRDSLib.report.document import PAGE_WIDTH, PIXELS_PER_MM
 from SRDSLib.report.specimens import CARRIED, PLAIN, Colouring, Marks, Specimen, View
 from SRDSLib.workflows.results import scale_top
 
-_LIGHT = unit(np.array([-0.3, 0.45, 1.0]))
+_LIGHT = unit(np.array([-0.2, 0.2, 1.0]))
+_CLEAR = 0.1  # of a specimen's length: what is further ahead of a point is not its own slope
 _INK, _QUIET = "#1d2730", "#59656f"
 # Lengths on the paper are in pixels.
 _GAP, _LINE, _FOOT, _BAR, _TEXT, _SMALL_TEXT = (
@@ -122,11 +123,11 @@ def draw_specimen(
     renderer = RendererAgg(*size, 72)
     renderer.draw_gouraud_triangles(renderer.new_gc(), flat, shades[order], IdentityTransform())
     picture = Image.fromarray(np.asarray(renderer.buffer_rgba()))
-    for marks in specimen.marks:
+    for marks in (marks for marks in specimen.marks if len(marks.points)):
         if marks.starts is not None:
             shown = np.full(len(marks.points), view.opened)
         else:
-            shown = _facing(specimen, marks.points, view)
+            shown = _in_sight(specimen, marks.points, view)
         to_pixels = view.axes[:2].T * [scale, -scale]
         origin = np.array(size) / 2 - centre @ to_pixels
         _draw_marks(ImageDraw.Draw(picture), marks, shown, to_pixels, origin)
@@ -140,7 +141,7 @@ def _triangles(
     turned = Surface(surface.points @ view.axes.T, surface.faces)
     light = np.abs(turned.vertex_normals() @ _LIGHT)[:, None]
     shades = np.ones((len(light), 4))
-    lit = (0.5 + 0.42 * light) * colours + 0.12 * light**6  # the sheen gives dark colours a shape
+    lit = (0.55 + 0.38 * light) * colours + 0.1 * light**6  # the sheen gives dark colours a shape
     shades[:, :3] = 0.72 + 0.22 * light if opened else np.minimum(lit, 1)
     faces = surface.faces
     if opened or surface.euler_number() == 2:  # only an open surface shows its inside unasked
@@ -151,12 +152,21 @@ def _triangles(
     return corners, shades.take(faces, axis=0)
 
 
-def _facing(specimen: Specimen, points: Array, view: View) -> Array:
-    """Whether the place on a layer that is nearest to each point faces the eye, and is drawn."""
-    layers = zip(specimen.surfaces, specimen.covers(), strict=True)
-    normals = [s.vertex_normals() * (not (covers and view.opened)) for s, covers in layers]
-    nearest = KDTree(np.concatenate([s.points for s in specimen.surfaces])).query(points)[1]
-    return np.asarray(np.concatenate(normals)[nearest] @ view.axes[2] > 0)
+def _in_sight(specimen: Specimen, points: Array, view: View) -> Array:
+    """Whether the surface beside each point is drawn, faces the eye, and has nothing before it."""
+    drawn = np.logical_not(specimen.covers()) | (not view.opened)
+    layers = [Surface(s.points @ view.axes.T, s.faces) for s in specimen.surfaces]
+    vertices = np.concatenate([layer.points for layer in layers])
+    facing = np.concatenate(
+        [(s.vertex_normals()[:, 2] > 0) & shown for s, shown in zip(layers, drawn, strict=True)]
+    )
+    nearest = KDTree(vertices).query(points @ view.axes.T)[1]
+    if not facing.any():
+        return np.asarray(facing[nearest])
+    front, beside = vertices[facing], vertices[nearest]
+    in_line = KDTree(front[:, :2]).query(beside[:, :2], k=min(6, len(front)))[1]
+    ahead = front[in_line, 2].reshape(len(points), -1).max(axis=1) - beside[:, 2]
+    return np.asarray(facing[nearest] & (ahead < _CLEAR * np.ptp(vertices, axis=0).max()))
 
 
 def _draw_marks(

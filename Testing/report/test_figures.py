@@ -92,6 +92,13 @@ def test_points_show_on_the_near_side_and_targets_inside_with_their_bounds():
     assert (red.min(), red.max()) == pytest.approx((120, 160), abs=1)
 
 
+def test_a_point_behind_another_organ_is_not_drawn_on_that_one():
+    peak = Marks("Peak", np.array([[0.0, 20, 0]]), "#00ff00")
+    alone = Specimen("", [ball(10, (0, 30, 0))], marks=[peak])
+    hidden = Specimen("", [ball(10, (0, 30, 0)), ball(10, (0, -30, 0))], marks=[peak])
+    assert picture(alone, None, FRONT)[100, 100, 0] == 0 < picture(hidden, None, FRONT)[100, 100, 0]
+
+
 def test_a_box_spans_the_middle_half_of_the_values():
     image = np.asarray(draw_boxes({"": np.linspace(2, 10, 81)}))
     box = np.flatnonzero((image == (0xD5, 0xE3, 0xF0)).all(axis=2).any(axis=0))
