@@ -94,7 +94,7 @@ def results_report(
 def _errors(results: Results) -> dict[str, Any]:
     judged, cases = results.judged, results.cases
     sound = sum(case.status == "ok" and not case.warnings for case in cases)
-    tiles = {"cases are done with no warning": f"{sound} of {len(cases)}"}
+    tiles = {"cases have no warning": f"{sound} of {len(cases)}"}
     for name, text in _HEADLINES.items():
         if len(values := judged.values(name)):
             typical = np.median(values)

@@ -145,8 +145,8 @@ def validation_report(validation: Validation) -> Report:
                 "": heading(name),
                 "Mean": ours.mean(),
                 "Mean of PCA": theirs.mean(),
-                "Median": np.median(ours),
-                "Median of PCA": np.median(theirs),
+                "Typical": np.median(ours),
+                "Typical of PCA": np.median(theirs),
                 "Cases below PCA": f"{np.count_nonzero(ours < theirs)} of {len(ours)}",
             }
         )
@@ -158,7 +158,7 @@ def validation_report(validation: Validation) -> Report:
         against=against,
         against_columns={name: name for name in against[0]},
         folds=[_with_short_counts(row) for row in validation.folds],
-        fold_columns={name: _heading(name) for name in (*columns, "pca_hausdorff_mm", "held_out")},
+        fold_columns={name: _heading(name) for name in (*columns, "pca_hausdorff_mm")},
     )
 
 
@@ -175,9 +175,10 @@ def comparison_report(comparison: Comparison) -> Report:
         caption = f"Each is coloured by how it differs from their average. {describe_views(views)}"
         figures.append(Illustration(f"{column}_means", f"Mean shapes by {column}", caption, plate))
         specimens += means
+    sentences = [term.sentence for term in comparison.terms]
     values = {
         "title": f"Comparison of {comparison.measure}",
-        "summary": comparison.summary(),
+        "summary": [*filter(None, sentences), " ".join(comparison.notes)],
         "failures": comparison.left_out,
         "tables": [{"heading": "Tests", "columns": _TEST_COLUMNS, "rows": comparison.table()}],
     }

@@ -76,8 +76,8 @@ function meshPart(specimen, index) {
     trace: {
       type: "mesh3d", ...xyz(points), i, j, k,
       ...(maps[chosen] ? { vertexcolor: vertexColours(colourings[chosen], maps[chosen]) } : { color: css(mesh.colour) }),
-      lighting: { ambient: 0.65, diffuse: 0.4, specular: 0.2, roughness: 0.7, fresnel: 0, facenormalsepsilon: 0, vertexnormalsepsilon: 0 },
-      lightposition: { x: -3e4, y: 4e4, z: 0 },
+      lighting: { ambient: 0.55, diffuse: 0.42, specular: 0.15, roughness: 0.7, fresnel: 0, facenormalsepsilon: 0, vertexnormalsepsilon: 0 },
+      lightposition: { x: -100, y: 200, z: -2 }, // in clip space: from over the eye's left shoulder
     },
     lines: (at) => [
       ...(specimen.meshes.length > 1 ? [mesh.name] : []),
