@@ -25,15 +25,19 @@ from SRDSLib.report.specimens import (
 )
 from SRDSLib.report.viewer import viewer_data
 from SRDSLib.workflows.deviation import DEVIATION, Deviations, Z
+from SRDSLib.workflows.recover import UNCERTAINTY, RecoveredCase
 from SRDSLib.workflows.results import ERROR, CaseResult, Results, scale_top
 from SRDSLib.workflows.wording import p_words
 
 _DRAWN_CASES = 6
 _SHEET_COLUMNS, _SHEET_CASES, _SHEET_VERTICES = 12, 144, 300
+_MOST_POINTS, _MOST_TARGETS, _MOST_CARRIED_VERTICES = 2000, 300, 10_000
 _MEANINGS = {
     ERROR: "The distance to the segmentation's surface, both ways: anatomy that a surface misses "
     "shows at the nearest place on it.",
     DEVIATION: "How far the surface lies outside (red) or inside (blue) the normal shape.",
+    UNCERTAINTY: "How far the true surface may lie from this one, nine times in ten. A target's "
+    "line starts where rigid motion alone would put it, and its ring is its 90% bound.",
     Z: "That deviation in the normals' standard deviations.",
 }
 
@@ -121,12 +125,39 @@ def _specimen(
     if painted:
         maps[TEMPLATE] = painted
     specimen = Specimen(case.name, case.surfaces, maps)
+    if isinstance(case, RecoveredCase):
+        return _with_observations(specimen, case)
     if Z in scales and case.worst_point is not None:
         peak = Marks("The most unusual place", case.worst_point[None], "#1d2730")
         return replace(specimen, caption=p_words(float(case.figures["p"])), marks=[peak])
     if ERROR in scales:
         return replace(specimen, caption=f"largest error {case.hausdorff:.2f} mm")
     return specimen
+
+
+def _with_observations(specimen: Specimen, case: RecoveredCase) -> Specimen:
+    """With its points and what it carried, thinned evenly where they are many."""
+
+    def some(items: Array, most: int) -> Array:
+        return items[:: len(items) // most + 1]
+
+    seen, outliers = case.points[~case.outliers], case.points[case.outliers]
+    marks = [
+        Marks("Points", some(seen, _MOST_POINTS), "#f58ad0"),
+        Marks("Outliers", some(outliers, _MOST_POINTS), "#1d2730"),
+    ]
+    caption = f"{len(case.points)} points, {len(outliers)} of them outliers"
+    if targets := case.targets:
+        names, starts, ends, bounds = (
+            some(np.array(column), _MOST_TARGETS) for column in zip(*targets, strict=True)
+        )
+        labels = [f"{name}, within {mm:.1f} mm" for name, mm in zip(names, bounds, strict=True)]
+        marks.append(Marks("Targets", ends, "#d7191c", labels, starts, bounds))
+    carried = {}
+    for name, mesh in case.meshes.items():
+        kept, faces = _decimated(mesh, _MOST_CARRIED_VERTICES)
+        carried[name] = Surface(mesh.points[kept], faces)
+    return replace(specimen, caption=caption, carried=carried, marks=marks)
 
 
 def _template_sheet(
@@ -177,6 +208,8 @@ def _template_sheet(
 
 def _decimated(surface: Surface, vertices: int) -> tuple[Array, Array]:
     """The indices of about so many of its vertices, and faces among those."""
+    if len(surface.points) <= vertices:
+        return np.arange(len(surface.points)), surface.faces
     decimation = vtkDecimatePro()
     decimation.SetInputData(to_polydata(surface, {"Index": np.arange(len(surface.points))}))
     decimation.SetTargetReduction(1 - vertices / len(surface.points))

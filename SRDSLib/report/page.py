@@ -1,5 +1,6 @@
 """The report of a run's cases: fitted, coded, recovered, simulated or judged against normals."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from SRDSLib.report.document import Illustration, Report
 from SRDSLib.report.plates import draw_boxes
 from SRDSLib.statistics.design import LEVEL
 from SRDSLib.workflows.deviation import Deviations
-from SRDSLib.workflows.results import Results
+from SRDSLib.workflows.recover import RecoveredCase
+from SRDSLib.workflows.results import CaseResult, Results
 from SRDSLib.workflows.summary import grouped_warnings, summarise
 
 _TITLES = {
@@ -33,6 +35,7 @@ _HEADINGS = {
     "subspace_nonzeros": "Of the subspace code",
     "added_nonzeros": "Added to it",
     "folded_percent": "Folded, %",
+    "strays": "Outliers",
 }
 _HEADLINES = {
     "hausdorff_mm": "typical largest error",
@@ -60,7 +63,7 @@ _OF_DEVIATION = {
     **{f"mode_{mode}_sd": f"Mode {mode}, SD" for mode in range(1, 6)},
 }
 _STAGES_USED = {"fit": ("extract", "fit"), "simulate": ("extract",), "decode": (), "recover": ()}
-_LISTED_FINDINGS = 8
+_LISTED_FINDINGS, _LISTED_TARGETS = 8, 50
 
 
 def results_report(
@@ -74,6 +77,7 @@ def results_report(
         "title": title or _TITLES[results.kind],
         "cases": cases,
         "failures": {case.name: case.note for case in cases if case.status == "failed"},
+        "targets": _targets(cases),
         "warnings": grouped_warnings(results),
         "settings": {
             parameter.title: value
@@ -123,6 +127,23 @@ def _findings(results: Deviations) -> dict[str, Any]:
         "statistics": {},
         "axes": {},
     }
+
+
+def _targets(cases: list[CaseResult]) -> list[dict[str, float | str]]:
+    """The first carried targets. targets/ has them all."""
+    rows = (
+        {
+            "Case": case.name,
+            "Target": target.name,
+            **dict(zip(("L, mm", "P, mm", "S, mm"), target.after.tolist(), strict=True)),
+            "Moved by deformation, mm": float(np.linalg.norm(target.after - target.before)),
+            "90% bound, mm": target.bound_mm,
+        }
+        for case in cases
+        if isinstance(case, RecoveredCase)
+        for target in case.targets
+    )
+    return list(islice(rows, _LISTED_TARGETS))
 
 
 def _axes(results: Results) -> dict[str, list[str]]:

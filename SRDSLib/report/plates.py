@@ -22,6 +22,7 @@ from SRDSLib.workflows.results import scale_top
 
 _LIGHT = unit(np.array([-0.2, 0.2, 1.0]))
 _CLEAR = 0.1  # of a specimen's length: what is further ahead of a point is not its own slope
+_FEW_MARKS = 30
 _INK, _QUIET = "#1d2730", "#59656f"
 # Lengths on the paper are in pixels.
 _GAP, _LINE, _FOOT, _BAR, _TEXT, _SMALL_TEXT = (
@@ -124,7 +125,7 @@ def draw_specimen(
     renderer.draw_gouraud_triangles(renderer.new_gc(), flat, shades[order], IdentityTransform())
     picture = Image.fromarray(np.asarray(renderer.buffer_rgba()))
     for marks in (marks for marks in specimen.marks if len(marks.points)):
-        if marks.starts is not None:
+        if marks.labels:
             shown = np.full(len(marks.points), view.opened)
         else:
             shown = _in_sight(specimen, marks.points, view)
@@ -172,14 +173,14 @@ def _in_sight(specimen: Specimen, points: Array, view: View) -> Array:
 def _draw_marks(
     pen: ImageDraw.ImageDraw, marks: Marks, shown: Array, to_pixels: Array, origin: Array
 ) -> None:
-    dot = 6 if marks.labels or len(marks.points) < 100 else 2
+    few = len(marks.points) <= _FEW_MARKS
     for index in np.flatnonzero(shown):
         x, y = marks.points[index] @ to_pixels + origin
         if marks.starts is not None:
             pen.line([*(marks.starts[index] @ to_pixels + origin), x, y], _INK, 2)
-        if marks.radii is not None:
+        if marks.radii is not None and few:
             pen.circle((x, y), marks.radii[index] * np.abs(to_pixels).max(), None, marks.colour, 2)
-        pen.circle((x, y), dot, marks.colour, "white" if dot > 2 else None)
+        pen.circle((x, y), 6 if few else 2.5, marks.colour, "white" if few else None)
 
 
 def _directions(

@@ -13,6 +13,7 @@ PLAIN = (0.86, 0.76, 0.69)
 NO_VALUE = (0.62, 0.62, 0.62)
 CARRIED = (0.95, 0.68, 0.15)
 _DIRECTIONS = unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 13, axis=0))
+_FAR_OUT = 0.15  # of the specimen's length
 _POKING_OUT = 0.05  # of a layer's width: walls that share a cap are still nested
 
 
@@ -57,10 +58,9 @@ TEMPLATE = Colouring("Template colours")
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """`points` (n, 3) of one kind. `labels` tell them apart, one each.
+    """`points` (n, 3) of one kind. They lie on or near the surface, unless they are targets.
 
-    With `starts` they are targets inside the organ: a line leads to each from its start, and a
-    ring of its `radii` in mm lies round it. Otherwise they lie on or near the surface.
+    Targets have `labels`. A line leads to each from its `starts`, and its bound is its `radii`.
     """
 
     title: str
@@ -84,13 +84,20 @@ class Specimen:
     layer_names: Sequence[str] = ()  # where it lacks some of the report's layers
 
     def points(self) -> Array:
-        """(n, 3) all that a picture must hold."""
-        meshes = [mesh.points for mesh in (*self.surfaces, *self.carried.values())]
-        return np.concatenate(meshes + [marks.points for marks in self.marks if marks.labels])
+        """(n, 3) all that a picture must hold. A far outlier must not make the organ tiny."""
+        points = np.concatenate([mesh.points for mesh in (*self.surfaces, *self.carried.values())])
+        for marks in self.marks:
+            margin = _FAR_OUT * np.ptp(points, axis=0).max()
+            box = points.min(axis=0) - margin, points.max(axis=0) + margin
+            near = marks.points[(np.clip(marks.points, *box) == marks.points).all(axis=1)]
+            reach = margin / 10 if marks.radii is None else min(marks.radii.max(initial=0), margin)
+            near = marks.points if marks.labels else near
+            points = np.concatenate([points, near - reach, near + reach])
+        return points
 
     def covers(self) -> list[bool]:
         """For each layer, whether it hides another layer, a carried mesh or targets."""
-        if self.carried or any(marks.starts is not None for marks in self.marks):
+        if self.carried or any(marks.labels for marks in self.marks):
             return [True] * len(self.surfaces)
         if len(self.surfaces) == 1:
             return [False]

@@ -156,7 +156,6 @@ def validation_report(validation: Validation) -> Report:
         "validation.html",
         title="Cross-validation",
         against=against,
-        against_columns={name: name for name in against[0]},
         folds=[_with_short_counts(row) for row in validation.folds],
         fold_columns={name: _heading(name) for name in (*columns, "pca_hausdorff_mm")},
     )

@@ -91,7 +91,7 @@ class _Packer:
         }
 
     def _marks(self, marks: Marks) -> dict[str, Any]:
-        arrays = {"points": marks.points, "starts": marks.starts, "radii": marks.radii}
+        arrays = {"points": marks.points, "starts": marks.starts}
         packed = {name: self._values(array) for name, array in arrays.items() if array is not None}
         return {"name": marks.title, "colour": marks.colour, "labels": list(marks.labels), **packed}
 
