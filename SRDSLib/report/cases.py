@@ -37,7 +37,8 @@ _MEANINGS = {
     "shows at the nearest place on it.",
     DEVIATION: "How far the surface lies outside (red) or inside (blue) the normal shape.",
     UNCERTAINTY: "How far the true surface may lie from this one, nine times in ten. A target's "
-    "line starts where rigid motion alone would put it, and its ring is its 90% bound.",
+    "line starts where rigid motion alone would put it, and its ring is its 90% bound. Carried "
+    "meshes are gold.",
     Z: "That deviation in the normals' standard deviations.",
 }
 
@@ -144,7 +145,7 @@ def _with_observations(specimen: Specimen, case: RecoveredCase) -> Specimen:
     seen, outliers = case.points[~case.outliers], case.points[case.outliers]
     marks = [
         Marks("Points", some(seen, _MOST_POINTS), "#f58ad0"),
-        Marks("Outliers", some(outliers, _MOST_POINTS), "#1d2730"),
+        Marks("Outliers", some(outliers, _MOST_POINTS), "#ff6a00"),
     ]
     caption = f"{len(case.points)} points, {len(outliers)} of them outliers"
     if targets := case.targets:
@@ -152,7 +153,7 @@ def _with_observations(specimen: Specimen, case: RecoveredCase) -> Specimen:
             some(np.array(column), _MOST_TARGETS) for column in zip(*targets, strict=True)
         )
         labels = [f"{name}, within {mm:.1f} mm" for name, mm in zip(names, bounds, strict=True)]
-        marks.append(Marks("Targets", ends, "#d7191c", labels, starts, bounds))
+        marks.append(Marks("Targets", ends, "#1c4fd7", labels, starts, bounds))
     carried = {}
     for name, mesh in case.meshes.items():
         kept, faces = _decimated(mesh, _MOST_CARRIED_VERTICES)

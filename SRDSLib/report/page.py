@@ -134,14 +134,15 @@ def _targets(cases: list[CaseResult]) -> list[dict[str, float | str]]:
     rows = (
         {
             "Case": case.name,
+            "Number": number,
             "Target": target.name,
-            **dict(zip(("L, mm", "P, mm", "S, mm"), target.after.tolist(), strict=True)),
+            "Place, LPS mm": ", ".join(f"{x:.1f}" for x in target.after),
             "Moved by deformation, mm": float(np.linalg.norm(target.after - target.before)),
             "90% bound, mm": target.bound_mm,
         }
         for case in cases
         if isinstance(case, RecoveredCase)
-        for target in case.targets
+        for number, target in enumerate(case.targets, 1)
     )
     return list(islice(rows, _LISTED_TARGETS))
 

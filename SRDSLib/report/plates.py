@@ -22,7 +22,6 @@ from SRDSLib.workflows.results import scale_top
 
 _LIGHT = unit(np.array([-0.2, 0.2, 1.0]))
 _CLEAR = 0.1  # of a specimen's length: what is further ahead of a point is not its own slope
-_FEW_MARKS = 30
 _INK, _QUIET = "#1d2730", "#59656f"
 # Lengths on the paper are in pixels.
 _GAP, _LINE, _FOOT, _BAR, _TEXT, _SMALL_TEXT = (
@@ -173,7 +172,7 @@ def _in_sight(specimen: Specimen, points: Array, view: View) -> Array:
 def _draw_marks(
     pen: ImageDraw.ImageDraw, marks: Marks, shown: Array, to_pixels: Array, origin: Array
 ) -> None:
-    few = len(marks.points) <= _FEW_MARKS
+    few = marks.are_few
     for index in np.flatnonzero(shown):
         x, y = marks.points[index] @ to_pixels + origin
         if marks.starts is not None:
@@ -181,6 +180,8 @@ def _draw_marks(
         if marks.radii is not None and few:
             pen.circle((x, y), marks.radii[index] * np.abs(to_pixels).max(), None, marks.colour, 2)
         pen.circle((x, y), 6 if few else 2.5, marks.colour, "white" if few else None)
+        if marks.labels and few:
+            pen.text((x + 12, y + 6), str(index + 1), _INK, _font(_SMALL_TEXT))
 
 
 def _directions(

@@ -13,6 +13,7 @@ PLAIN = (0.86, 0.76, 0.69)
 NO_VALUE = (0.62, 0.62, 0.62)
 CARRIED = (0.95, 0.68, 0.15)
 _DIRECTIONS = unit(np.delete(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0, 13, axis=0))
+_FEW_MARKS = 30
 _FAR_OUT = 0.15  # of the specimen's length
 _POKING_OUT = 0.05  # of a layer's width: walls that share a cap are still nested
 
@@ -69,6 +70,11 @@ class Marks:
     labels: Sequence[str] = ()
     starts: Array | None = None
     radii: Array | None = None
+
+    @property
+    def are_few(self) -> bool:
+        """Whether there is room to draw each large, with its label and bound."""
+        return len(self.points) <= _FEW_MARKS
 
 
 @dataclass(frozen=True, eq=False)

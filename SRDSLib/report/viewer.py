@@ -93,7 +93,8 @@ class _Packer:
     def _marks(self, marks: Marks) -> dict[str, Any]:
         arrays = {"points": marks.points, "starts": marks.starts}
         packed = {name: self._values(array) for name, array in arrays.items() if array is not None}
-        return {"name": marks.title, "colour": marks.colour, "labels": list(marks.labels), **packed}
+        style = {"colour": marks.colour, "few": marks.are_few}
+        return {"name": marks.title, "labels": list(marks.labels), **style, **packed}
 
     def _values(self, values: Array) -> Mapping[str, Any]:
         """Each column in turn, in 16 bits between its least and its greatest."""

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from blobs import evaluated, trained
+from blobs import blob, evaluated, trained
 from solids import ball
 
 import SRDSLib as srds
+from SRDSLib.io.meshes import write_mesh
 from SRDSLib.report.page import results_report
 from SRDSLib.workflows.results import failed
 
@@ -122,3 +123,21 @@ def test_a_slider_moves_the_surface_along_its_mode(browser, tmp_path):
         assert distances[vertex] < 0.1 < np.linalg.norm(mean.points - place, axis=1).min()
         outward = (moved.points - mean.points)[vertex] @ mean.vertex_normals()[vertex]
         assert value == pytest.approx(outward, abs=0.02)
+
+
+def test_a_carried_target_is_named_where_it_lies(browser, tmp_path):
+    organ, inside = blob(0, posed=False), np.array([6.0, 2, -3])
+    write_mesh(tmp_path / "organ.ply", organ)
+    (tmp_path / "plan.csv").write_text("name,x,y,z\n<b>tumour</b>,6,2,-3\n", encoding="utf-8")
+    seen = organ.points[::3] + CENTRE / 50
+    results = srds.recover(tmp_path / "organ.ply", seen, carry=tmp_path / "plan.csv")
+    srds.save_results(results, tmp_path / "out")
+    with opened(browser, tmp_path / "out") as page:
+        assert page.locator("#parts label").all_text_contents()[1].startswith("Points")
+        page.select_option("#parts select >> nth=0", "hidden")
+        page.select_option("#parts select >> nth=1", "hidden")
+        tag = page.locator("#tags span")
+        assert tag.text_content().startswith("<b>tumour</b>, within")
+        right, down = map(float, re.findall(r"(\S+)px", tag.evaluate("e => e.style.translate")))
+        _, place = read_at(page, right / pixels_per_mm(page), -down / pixels_per_mm(page))
+        assert place == pytest.approx(inside + CENTRE / 50, abs=0.3)

@@ -9,7 +9,7 @@ const NAN = 65535;
 const FILL = 1.7; // how much of the stage's height, which is 2, the largest specimen takes
 const OPACITY = { solid: 1, "see-through": 0.25, hidden: 0 };
 
-const state = { parts: [], styles: new Map(), weights: data.modes.map(() => 0), camera: null, zoom: 0 };
+const state = { parts: [], styles: new Map(), weights: data.modes.map(() => 0), camera: null, zoom: 0, middle: [] };
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -72,7 +72,6 @@ function meshPart(specimen, index) {
   const points = withModes(specimen, (s) => s.meshes[index].points);
   return {
     name: mesh.name,
-    points,
     trace: {
       type: "mesh3d", ...xyz(points), i, j, k,
       ...(maps[chosen] ? { vertexcolor: vertexColours(colourings[chosen], maps[chosen]) } : { color: css(mesh.colour) }),
@@ -89,11 +88,11 @@ function meshPart(specimen, index) {
 
 function markParts(marks) {
   const points = columns(marks.points);
-  const size = marks.labels.length || points[0].length < 100 ? 5 : 1.5;
   const parts = [{
     name: marks.name,
     points,
-    trace: { type: "scatter3d", mode: "markers", ...xyz(points), marker: { color: marks.colour, size } },
+    tags: marks.few ? marks.labels : [],
+    trace: { type: "scatter3d", mode: "markers", ...xyz(points), marker: { color: marks.colour, size: marks.few ? 5 : 2 } },
     lines: (at) => [marks.labels[at] ?? marks.name],
   }];
   if (marks.starts) {
@@ -122,11 +121,12 @@ function draw() {
     ...specimen.meshes.map((_, index) => meshPart(specimen, index)),
     ...specimen.marks.flatMap(markParts),
   ].filter((part) => state.styles.get(part.name) !== "hidden");
-  const axes = extents(specimen).map(([low, high]) => ({
-    range: [(low + high - side) / 2, (low + high + side) / 2], visible: false, showspikes: false,
+  state.middle = extents(specimen).map(([low, high]) => (low + high) / 2);
+  const axes = state.middle.map((middle) => ({
+    range: [middle - side / 2, middle + side / 2], visible: false, showspikes: false,
   }));
   showColourBar(data.colourings[specimen.maps[byId("colouring").selectedIndex]]);
-  showCompass();
+  showOverlays();
   return Plotly.react(
     stage,
     state.parts.map(({ name, trace }) => ({ ...trace, opacity: OPACITY[state.styles.get(name)], hoverinfo: "none" })),
@@ -155,10 +155,11 @@ function look() {
 function followCamera(change) {
   state.camera = change["scene.camera"] ?? state.camera;
   state.zoom = change["scene.aspectratio"]?.x ?? state.zoom;
-  showCompass();
+  showOverlays();
 }
 
-function showCompass() {
+// The directions, the scale bar, and the labels of targets, which the pointer cannot reach inside.
+function showOverlays() {
   const [eye, centre, above] = ["eye", "center", "up"].map((key) => ["x", "y", "z"].map((c) => state.camera[key][c]));
   const toEye = unit(eye.map((x, c) => x - centre[c]));
   const right = unit(cross(above, toEye));
@@ -171,6 +172,12 @@ function showCompass() {
     return made;
   }));
   const pixelsPerMm = (stage.clientHeight / 2) * (state.zoom / side);
+  byId("tags").replaceChildren(...state.parts.flatMap(({ points, tags = [] }) => tags.map((textContent, at) => {
+    const place = points.map((column, c) => column[at] - state.middle[c] - (centre[c] * side) / state.zoom);
+    const made = element("span", { textContent });
+    made.style.translate = `${pixelsPerMm * dot(place, right)}px ${-pixelsPerMm * dot(place, up)}px`;
+    return made;
+  })));
   const power = 10 ** Math.floor(Math.log10(150 / pixelsPerMm));
   const length = [5, 2, 1].map((step) => step * power).find((mm) => mm * pixelsPerMm <= 150);
   byId("ruler").style.width = `${length * pixelsPerMm}px`;
