@@ -207,6 +207,8 @@ def _template(
     cases: Sequence[CohortCase], settings: Settings, runner: Runner, sphere: Sequence[Surface]
 ) -> Template:
     sample = _template_sample(cases)
+    if {"left", "right"} <= {case.source.side for case in cases}:
+        settings = replace(settings, mirror=True, align="rigid")  # a template has no alignment
     maps = {str(layer): surface.points for layer, surface in enumerate(sphere)}
     key = work_key(settings.of_stages("extract", "fit"), [case.key for case in sample], arrays=maps)
     if record := recall(runner, key):

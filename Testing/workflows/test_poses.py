@@ -48,7 +48,7 @@ def test_both_sides_are_mirrored_unasked_and_need_an_alignment():
     cohort = fit_cohort(cases, srds.Settings(**MAPPED), srds.Runner())
     assert len({case.fit.mirrored == (n % 2) for n, case in enumerate(cohort.cases)}) == 1
     assert any("both sides, so 3" in note for note in cohort.notes)
-    with pytest.raises(srds.SRDSError, match="other side.*align='rigid'"):
+    with pytest.raises(srds.SRDSError, match=r"other side.*align='rigid'"):
         train_model(replace(cohort, settings=replace(cohort.settings, align="none")))
 
 
