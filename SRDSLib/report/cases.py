@@ -200,10 +200,8 @@ def _template_sheet(
         caption += (
             f" The other {len(shown) - _SHEET_CASES} cases are more like the mean than these."
         )
-    columns = _SHEET_COLUMNS if len(shown) > 24 else _SHEET_COLUMNS // 2
-    plate = draw_plate(
-        shown[:_SHEET_CASES], TEMPLATE, [view], columns=columns, height=108 / columns
-    )
+    columns, height = (_SHEET_COLUMNS, 9) if len(shown) > 24 else (_SHEET_COLUMNS // 2, 26)
+    plate = draw_plate(shown[:_SHEET_CASES], TEMPLATE, [view], columns=columns, height=height)
     return Illustration("correspondence", "Correspondence", caption, plate), unlike
 
 

@@ -160,7 +160,9 @@ def describe_views(views: Sequence[View]) -> str:
 
 def signed_scale(title: str, maps: Iterable[Array]) -> Colouring:
     """A diverging scale that holds all the values."""
-    return Colouring(title, scale_top(max(np.abs(values).max() for values in maps)), signed=True)
+    peak = max(float(np.abs(values).max()) for values in maps)
+    # An effect for each unit of a column may be far under `scale_top`'s least.
+    return Colouring(title, scale_top(1e6 * peak) / 1e6, signed=True)
 
 
 def outward_offsets(surfaces: Sequence[Surface], means: Sequence[Surface]) -> list[Array]:

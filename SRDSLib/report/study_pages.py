@@ -189,17 +189,19 @@ def _effect_map(term: TermResult, measure: str) -> tuple[Specimen, Illustration]
     """The effect over the whole surface, and below it only where it is significant."""
     effect, t, p = ([a[name] for a in term.point_arrays.values()] for name in ("Effect", "T", "P"))
     scale = signed_scale(f"Effect, mm {'thicker' if measure == 'thickness' else 'outward'}", effect)
+    if joint := "F" in next(iter(term.point_arrays.values())):  # many groups have no one sign
+        scale = replace(scale, title="Range of the groups, mm", signed=False)
     found = [np.where(q < LEVEL, values, np.nan) for values, q in zip(effect, p, strict=True)]
     where = f"corrected p < {LEVEL}"
     maps = {
         scale: effect,
         replace(scale, title=f"Effect where {where}"): found,
-        signed_scale("T", t): t,
+        replace(signed_scale("T", t), signed=not joint): t,
         _CORRECTED_P: p,
     }
     surfaces, names = list(term.surfaces.values()), list(term.surfaces)
     whole = Specimen(f"{term.term}: {term.effect}", surfaces, maps, layer_names=names)
-    title = f"{'Where' if term.values('P').min() < LEVEL else 'Nowhere is'} {where}"
+    title = f"{'Where' if term.values('P').min() < LEVEL else 'No vertex has'} {where}"
     views = best_views(whole, all_round=True)
     plate = draw_plate([whole, Specimen(title, surfaces, {scale: found})], scale, views, columns=1)
     caption = (

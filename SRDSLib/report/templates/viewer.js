@@ -49,7 +49,7 @@ const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const unit = (a) => a.map((x) => x / Math.hypot(...a));
 const cross = (a, b) => [0, 1, 2].map((i) => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
 const xyz = ([x, y, z]) => ({ x, y, z });
-const number = (value) => (Math.abs(value) < 0.1 ? +value.toFixed(4) : value.toFixed(2));
+const number = (value) => (Math.abs(value) < 0.1 ? +value.toPrecision(2) : value.toFixed(2));
 
 function vertexColours(colouring, values) {
   if (!colouring.ramp) return Array.from(values[0], (_, i) => css(values.map((column) => column[i])));
