@@ -16,6 +16,7 @@ from SRDSLib.core.surface import Array, Surface, unit
 from SRDSLib.correspondence.sampling import Sampling, layer_surfaces
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.nesting import is_inside
+from SRDSLib.geometry.topology import components
 from SRDSLib.harmonics.basis import place
 from SRDSLib.registration.procrustes import generalised_procrustes, procrustes_pose
 
@@ -23,6 +24,7 @@ from SRDSLib.registration.procrustes import generalised_procrustes, procrustes_p
 _CAP_THICKNESS = 0.2  # of the case's upper quartile
 _CAP_COSINE = 0.7
 _CAP_CASES = 0.1  # a vertex is left out if it is on a cap in more than this share of the cases
+_SPECK = 0.01  # of the area: a smaller patch of cap, or of wall, is noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +162,8 @@ class MeanShape:
             for layer, measured in zip(wall, zip(*pairs, strict=True), strict=True):
                 widths, caps = map(np.array, zip(*measured, strict=True))
                 faces = self.surfaces[layer].faces
-                faces = faces[(caps.mean(axis=0) <= _CAP_CASES)[faces].all(axis=1)]
+                capped = _large_patches(self.surfaces[layer], caps.mean(axis=0) > _CAP_CASES)
+                faces = faces[_large_patches(self.surfaces[layer], ~capped)[faces].all(axis=1)]
                 kept, corners = np.unique(faces, return_inverse=True)
                 if len(kept) and layer not in surfaces:
                     points = self.surfaces[layer].points[kept]
@@ -200,3 +203,11 @@ def across_wall(surface: Surface, other: Surface, sign: int) -> tuple[Array, Arr
     cosines = sign * np.einsum("va,va->v", ways, surface.vertex_normals())
     touching = closest.distances < _CAP_THICKNESS * np.quantile(closest.distances, 0.75)
     return closest.distances, touching | (cosines < _CAP_COSINE)
+
+
+def _large_patches(surface: Surface, chosen: Array) -> Array:
+    """The `chosen` vertices, without those in specks."""
+    starts, ends = surface.faces.ravel(), surface.faces[:, [1, 2, 0]].ravel()
+    joined = chosen[starts] & chosen[ends]
+    patches, areas = components(len(chosen), starts[joined], ends[joined]), surface.vertex_areas()
+    return np.asarray(chosen & (np.bincount(patches, areas)[patches] > _SPECK * areas.sum()))

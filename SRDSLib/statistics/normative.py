@@ -1,30 +1,35 @@
 """A normative model: one case's map of Z against normal cases, calibrated on held-out normals.
 
 A case is judged at two scales. The whole offset from the normal mean shows an organ that is too
-large, small or long. What a robust affine fit leaves of it shows a local bulge or dent, which
-normal differences of size would hide.
+large, small or long. What a robust, smooth fit leaves of it shows a local bulge or dent, which
+normal differences of size and proportion would hide.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
 from SRDSLib.core.errors import Option, SRDSError
 from SRDSLib.core.surface import Array
 from SRDSLib.correspondence.sampling import Sampling
+from SRDSLib.harmonics.basis import degree_of, harmonic_degrees
 from SRDSLib.statistics.design import LEVEL, VOLUME, Columns, Variable, find_column, read_variable
-from SRDSLib.statistics.measures import MeanShape
+from SRDSLib.statistics.measures import MeanShape, Measurements
 from SRDSLib.statistics.splits import deal_folds, split_units
 
 FEWEST_NORMALS = 5
 _FEWEST_IN_GROUP = 3  # the mean of fewer is a patient's own shape
 _FOLDS = 20
 _POOLED = 4  # each vertex's variance leans on the surface's mean one, as on this many cases
+_POOLED_LOCALLY = 0.3  # and by this share more at the local scale, where variances are erratic
+_BLUR = 0.1  # radians of the sphere: what is finer is mostly the segmentation's noise
 _LEAST_SPREAD = 0.01  # mm
-_ROUNDS = 3
-_CAUCHY = 3.5  # median absolute residuals: 95% efficient on Gaussian noise
+_ROUNDS = 6
+_CAUCHY = 2.5  # the residual that has half the weight, in median absolute residuals
+_ALARMS = -ndtri([0.015, 0.035])  # how the two scales share the false alarms
 _FARTHEST = 4  # standard deviations
 _FARTHEST_TAIL = 0.1  # p is extrapolated to this share of what the normals can show
 
@@ -67,14 +72,17 @@ class NormalRange:
         return deviations, z
 
     def judge(self, values: Array, covariates: Array) -> ZMap:
-        """One case, at the scale where it is most unusual."""
+        """One case's deviation, and its Z at the scale where it is most unusual.
+
+        A change that is plain at the whole scale is shown there, where no fit has distorted it.
+        """
         (deviations,), (z,) = self.standardise(values[None], covariates[None])
-        scale = int(np.abs(z).max(axis=1).argmax())
-        return ZMap(deviations[scale], z[scale], float(self.p(np.abs(z).max())), scale > 0)
+        p = self.p(np.abs(z).max(axis=1))
+        scale = 0 if p[0] < LEVEL else int(p.argmin())
+        return ZMap(deviations[0], z[scale], float(p[scale]), scale > 0)
 
     def p(self, largest: Array | float) -> Array:
         """By rank among the normals; past the last of them, by a log-normal tail."""
-        share = 1 - np.searchsorted(self.maxima, largest) / len(self.maxima)
         logs = np.log(self.maxima)
 
         def tail(z: Array | float) -> Array:
@@ -82,7 +90,8 @@ class NormalRange:
             return np.asarray(stdtr(self.subjects - 1, -excess))
 
         beyond = tail(np.maximum(largest, self.maxima[-1])) / tail(self.maxima[-1])
-        ranked = (1 + share * self.subjects) / (1 + self.subjects)
+        ranks = np.linspace(self.subjects, 1, len(self.maxima)) / (1 + self.subjects)
+        ranked = np.interp(largest, [0, *self.maxima], [1, *ranks])
         return np.asarray(ranked * np.maximum(beyond, _FARTHEST_TAIL))
 
     @property
@@ -137,6 +146,9 @@ class Normative:
         if self.by_volume:
             covariates = np.append(covariates, np.cbrt(mean.whole_volumes(shape[None])))
         form = self.shape.judge(_at_two_scales(mean, shape[None])[0], covariates)
+        if form.local:  # the fit that finds a lesion best takes too much of its height
+            whole = Measurements(dict(enumerate(mean.surfaces)), form.deviation[None])
+            form = replace(form, deviation=_unexplained(whole, bending=False)[0])
         if self.position is None:
             return form, None
         return form, self.position.judge(_positions(mean, shape[None])[0], covariates)
@@ -204,9 +216,9 @@ def _calibrated(values: Array, covariates: Array, units: Array) -> NormalRange:
         others = _regression(values[~out], covariates[~out], units[~out])
         held_out.append(np.abs(others.standardise(values[out], covariates[out])[1]).max(axis=2))
     maxima = np.maximum(np.concatenate(held_out), 1e-3)
-    # Local residuals have long tails, so their spread is widened until one limit serves both.
-    highs = np.log(maxima).mean(axis=0) + np.log(maxima).std(axis=0)
-    widening = np.maximum(np.exp(highs - highs[0]), 1)
+    # Local residuals have long tails, so their spread is scaled until one limit serves both.
+    highs = np.log(maxima).mean(axis=0) + _ALARMS[: maxima.shape[1]] * np.log(maxima).std(axis=0)
+    widening = np.exp(highs - highs[0])
     fitted = _regression(values, covariates, units)
     return replace(
         fitted,
@@ -224,8 +236,8 @@ def _regression(values: Array, covariates: Array, units: Array) -> NormalRange:
     residuals -= np.tensordot(away, slopes, 1)
     count, freedom = len(set(units)), max(len(values) - 1 - away.shape[1], 1)
     variances = np.einsum("nsv,nsv->sv", residuals, residuals) / freedom
-    share = _POOLED / (_POOLED + count)
-    variances += share * (variances.mean(axis=1, keepdims=True) - variances)
+    own = count / (_POOLED + count) * np.array([[1], [1 - _POOLED_LOCALLY]])[: len(variances)]
+    variances += (1 - own) * (variances.mean(axis=1, keepdims=True) - variances)
     spreads = np.maximum(np.sqrt(variances), _LEAST_SPREAD)
     return NormalRange(means, slopes, spreads, centre, inverse @ inverse.T, count, np.zeros(0))
 
@@ -235,16 +247,29 @@ def _positions(mean: MeanShape, shapes: Array) -> Array:
 
 
 def _at_two_scales(mean: MeanShape, shapes: Array) -> Array:
-    """(n, 2, vertices): each shape's offsets, and what an affine map of each layer leaves."""
-    offsets = mean.offsets(mean.aligned(shapes))
-    values = np.repeat(offsets.values[:, None].astype(np.float32), 2, axis=1)
-    for layer, rows in offsets.by_layer(values[:, 1].T).items():
-        surface = mean.surfaces[layer]
-        places = np.column_stack([(surface.points - surface.centre()), np.ones(len(rows))])
-        moves = np.einsum("va,vb->vab", surface.vertex_normals(), places).reshape(len(rows), -1)
-        for row in rows.T:
-            row[:] = _robust_residuals(moves, row, surface.vertex_areas())
+    """(n, 2, vertices): each shape's offsets, and their local part at the mean's size."""
+    values = np.empty((len(shapes), 2, len(mean.points)), np.float32)
+    values[:, 0] = mean.offsets(mean.aligned(shapes)).values
+    degrees = harmonic_degrees(degree_of(shapes.shape[2]))[:, None]
+    blur = np.exp(-degrees * (degrees + 1) * _BLUR**2 / 2)
+    blurred = mean.coefficients + blur * (mean.aligned(shapes, scaling=True) - mean.coefficients)
+    values[:, 1] = _unexplained(mean.offsets(blurred), bending=True)
     return values
+
+
+def _unexplained(offsets: Measurements, *, bending: bool) -> Array:
+    """What an affine map of each layer, and with `bending` a cubic too, leaves of its offsets."""
+    left = []
+    for layer, columns in offsets.by_layer(offsets.values.T).items():
+        surface = offsets.surfaces[layer]
+        places, areas = (
+            (surface.points - surface.centre()).T / surface.size(),
+            surface.vertex_areas(),
+        )
+        basis = [normal * place for normal in surface.vertex_normals().T for place in (1, *places)]
+        basis += [x * y * z for x, y, z in combinations_with_replacement(places, 3) if bending]
+        left.append([_robust_residuals(np.transpose(basis), case, areas) for case in columns.T])
+    return np.hstack(left)
 
 
 def _robust_residuals(basis: Array, values: Array, areas: Array) -> Array:

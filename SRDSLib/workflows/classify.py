@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from SRDSLib.core.errors import Option, SRDSError
-from SRDSLib.core.settings import ReadingKeywords, SettingKeywords
+from SRDSLib.core.settings import FitKeywords, ReadingKeywords
 from SRDSLib.core.surface import Array
 from SRDSLib.io.model_file import ModelInput, as_model
 from SRDSLib.io.output import staged_folder
@@ -138,7 +138,7 @@ def cross_classify(
     *,
     covariates: Covariates | None = None,
     runner: Runner | None = None,
-    **options: Unpack[SettingKeywords],
+    **options: Unpack[FitKeywords],
 ) -> Classification:
     """Measure how well shape predicts a column, by cross-validated discriminant analysis.
 

@@ -7,9 +7,9 @@ from typing import Unpack
 
 import numpy as np
 
-from SRDSLib.core.errors import Option, SRDSError
+from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.question import DEFAULT_PERMUTATIONS, MEASURES, Names, Question, listed
-from SRDSLib.core.settings import ReadingKeywords
+from SRDSLib.core.settings import FitKeywords
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.io.files import numbered_apart
@@ -123,7 +123,7 @@ def compare(
     permutations: int = DEFAULT_PERMUTATIONS,
     covariates: Covariates | None = None,
     runner: Runner | None = None,
-    **options: Unpack[ReadingKeywords],
+    **options: Unpack[FitKeywords],
 ) -> Comparison:
     """Test whether shape depends on a column, as a whole and at each vertex.
 
@@ -180,6 +180,7 @@ def answer(study: Study, question: Question, runner: Runner) -> Comparison:
             *_method_notes(study, tested, len(known), measure, permutations),
             *(variable.reading() for variable in variables if not is_volume(variable.name)),
             *notes,
+            *_hints(results, measure, names),
             *study_notes(study, asked),
         ),
         study.left_out,
@@ -359,6 +360,17 @@ def _method_notes(
             yield f"Left out {single} case{'s' * (single > 1)} whose subject has no other."
     if measure == "shape" and len(study.mean.organs) > 1:
         yield "Each organ was aligned on its own. The measure 'position' tests where they lie."
+
+
+def _hints(results: Sequence[TermResult], measure: str, names: Sequence[str]) -> Iterator[str]:
+    first = results[0]
+    unplaced = first.p < LEVEL <= first.values("P").min()
+    if unplaced and measure == "shape" and not any(map(is_volume, names)):
+        yield Message(
+            "Differences of size can hide a local one. ",
+            Option("adjust", VOLUME),
+            " takes them out.",
+        )
 
 
 def _file_names(names: Iterable[str]) -> list[str]:

@@ -196,9 +196,3 @@ def _is_codes_file(path: Path) -> bool:
 
 def search_codes(model, cohort):  # until its callers have moved
     return AlignedCases().add_fits(model, cohort).cases
-
-
-def classify(*arguments, **options):  # until its callers have moved
-    from SRDSLib.workflows.classify import classify
-
-    return classify(*arguments, **options)

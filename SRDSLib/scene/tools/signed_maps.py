@@ -16,7 +16,7 @@ from SRDSLib.scene.display.maps import (
     retitle,
     show_outlines,
 )
-from SRDSLib.scene.display.views import look_at, show_labels, turn_to
+from SRDSLib.scene.display.views import hide_models, look_at, show_labels, turn_to
 from SRDSLib.scene.session import Session
 from SRDSLib.statistics.design import LEVEL
 from SRDSLib.workflows.compare import Comparison, TermResult
@@ -58,6 +58,7 @@ class SignedMap:
         scene, peak = self._session.scene, case.worst_point
         assert peak is not None
         self._session.show(case.name, error_map=False)
+        hide_models(self._session.case_list.entry(case.name))
         scale = ColourScale(Z, "Z\n(+ is outward)", scale_top(_Z_ROOM * found.limit), signed=True)
         self._draw(found.layer_names, case.surfaces, case.point_arrays, scale, in_slices=True)
         marker = point_marker(scene, self._roles[1], "SRDS peak", (1.0, 0.9, 0.1))

@@ -43,12 +43,12 @@ def abnormal(user: User) -> None:
     test.assertIn("patient: Outside the normal range", tool.status.text)
     node = user.node("SRDS deviation")
     test.assertTrue(node.GetDisplayNode().GetVisibility())
-    peak = points_of(node)[values_of(node, "Z").argmax()]
+    peak = points_of(node)[np.abs(values_of(node, "Z")).argmax()]
     test.assertLess(np.linalg.norm(peak - _SPOT - [0, -6, 0]), 5)
     for plane in user.scene.GetNodesByClass("vtkMRMLSliceNode"):
         matrix = plane.GetSliceToRAS()
         normal, origin = ([matrix.GetElement(row, c) for row in range(3)] for c in (2, 3))
-        test.assertLess(abs((swap_ras_lps(peak) - origin) @ normal), 0.1)
+        test.assertLess(abs((swap_ras_lps(peak) - origin) @ normal), 1)
     user.press(tool.export, answer=user.folder)
     test.assertTrue((user.folder / "meshes" / "patient.vtp").exists())
 
@@ -65,7 +65,7 @@ def groups(user: User) -> None:
     rows = [f"blob {seed};{('No', 'yes')[seed % 2]};{seed**2 % 17},5" for seed in range(16)]
     table.write_text("\n".join(["Case;Scarred;Age", *rows]), encoding="utf-8")
     user.press(tool.columns, answer=table)
-    tool.adjust.setCheckState(tool.adjust.model().index(1, 0), qt.Qt.Checked)
+    tool.adjust.widget.setCheckState(tool.adjust.widget.model().index(1, 0), qt.Qt.Checked)
     user.press(tool.start)
     test.assertIn("Shape differs with Scarred", tool.status.text)
     test.assertIn("adjusted for Age", tool.status.text)

@@ -1,36 +1,40 @@
 """The tables of "Similar cases" and "Groups"."""
 
+from typing import Any
+
+from SRDSLib.scene.cases.case import TEST, TRAIN
 from SRDSLib.scene.tools import study_tasks
-from SRDSLib.ui.tools.tool import RunTool
+from SRDSLib.ui.tools.study import OneClickTool
+from SRDSLib.ui.tools.tool import RunTool, Tool
 from SRDSLib.ui.widgets import cell, fill, say
 from SRDSLib.workflows.classify import Assignment
 from SRDSLib.workflows.search import Neighbour
 
 
-class _CaseTable(RunTool):
-    def build(self) -> None:
-        self.found = self.table()
-        self.found.connect("cellClicked(int,int)", self._show)
-
-    def forget(self) -> None:
-        super().forget()
-        self.found.visible = False
-
-    def _show(self, row: int, _: int) -> None:
-        self.session.show(self.found.item(row, 0).text())
+def _case_table(tool: Tool) -> Any:
+    """A table whose first column names cases, which a click shows."""
+    table = tool.table()
+    table.connect(
+        "cellClicked(int,int)", lambda row, _: tool.session.show(table.item(row, 0).text())
+    )
+    return table
 
 
-class SimilarTool(_CaseTable):
+class SimilarTool(RunTool):
     title = "Similar cases"
     purpose = "The cases nearest in shape and size to the one on show, wherever they lie."
 
     def build(self) -> None:
         self.start = self.button("Find similar cases", "Click a row to see that case.", self._find)
-        super().build()
+        self.found = _case_table(self)
 
     def obstacle(self) -> str:
         shown = self.session.shown
         return super().obstacle() or "Show a case that has a result." * (not (shown and shown.code))
+
+    def forget(self) -> None:
+        super().forget()
+        self.found.visible = False
 
     def _find(self) -> None:
         name = self.session.view.case
@@ -44,26 +48,27 @@ class SimilarTool(_CaseTable):
         self.run("Comparing", show, study_tasks.similar, self.session.settings, name)
 
 
-class GroupsTool(_CaseTable):
+class GroupsTool(OneClickTool):
     title = "Groups"
     purpose = "Assign each test case to one of the groups that the training cases were given."
 
     def build(self) -> None:
         self.start = self.button("Classify", "Click a row to see that case.", self._classify)
-        super().build()
+        self.found = _case_table(self)
 
     def obstacle(self) -> str:
-        model = self.session.model
-        if model and len(model.group_sizes) < 2:
-            return 'Tick "Details" under Cases, give the training cases their groups, and Apply.'
-        return super().obstacle()
+        model, used = self.session.state.loaded_model, self.session.case_list.used
+        groups = model.group_sizes if model else {e.group for e in used if e.role == TRAIN} - {""}
+        lacking = "It takes training cases in two or more groups, or a model of them."
+        return super().obstacle() or lacking * (len(groups) < 2)
+
+    def clear(self) -> None:
+        self.found.visible = False
 
     def _classify(self) -> None:
-        assert self.session.state.outcome
-        names = {case.name for case in self.session.state.outcome.judged.cases}
-        self.run(
-            "Classifying", self._classified, study_tasks.classify, self.session.settings, names
-        )
+        used = self.session.case_list.used
+        names = {e.name for e in used if e.role == TEST} or {e.name for e in used}
+        self.ask("Classifying", self._classified, study_tasks.classify, names)
 
     def _classified(self, found: tuple[list[Assignment], list[str]]) -> None:
         assignments, lines = found

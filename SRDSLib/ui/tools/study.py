@@ -1,6 +1,6 @@
 """The tools that ask whether an organ is abnormal, and whether groups differ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,7 @@ from SRDSLib.workflows.deviation import Deviations
 from SRDSLib.workflows.wording import p_words
 
 
-class _OneClickTool(Tool):
+class OneClickTool(Tool):
     """A tool whose button also does what Apply does, if that is needed."""
 
     _answered: object = None
@@ -46,6 +46,9 @@ class _OneClickTool(Tool):
         if self._answered is None or self._answered is not self.subject():
             super().forget()
             self.clear()
+
+    def obstacle(self) -> str:
+        return self.session.obstacle
 
     def clear(self) -> None:
         raise NotImplementedError
@@ -68,12 +71,48 @@ def _cells(entry: SceneCase) -> dict[str, str]:
     return (columns_of(entry.file) if entry.file else {}) | {k: v for k, v in shown.items() if v}
 
 
-class DeviationTool(_OneClickTool):
+def _varying(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """The columns that could be tested or adjusted for, the groups first."""
+    titles = dict.fromkeys(["group", *(title for row in rows for title in row)])
+    varying = (t for t in titles if len({row.get(t, "") for row in rows} - {""}) > 1)
+    return [title for title in varying if title.casefold() != "subject"]
+
+
+class _AdjustBox:
+    """`widget` lists columns to tick, and `volume`."""
+
+    def __init__(self, form: Any) -> None:
+        self.widget, self._changes = ctk.ctkCheckableComboBox(), Changes()
+        self.widget.toolTip = tip("What else the shape may depend on. Volume takes size out.")
+        narrow(self.widget)
+        form.addRow("Adjust for:", self.widget)
+
+    @property
+    def ticked(self) -> list[str]:
+        rows = sorted(index.row() for index in self.widget.checkedIndexes())
+        return [self.widget.itemText(row) for row in rows]
+
+    def show(self, titles: Sequence[str], ticked: Sequence[str]) -> None:
+        titles = list(dict.fromkeys([*titles, VOLUME]))
+        if self._changes(titles) or set(ticked) & set(titles) != set(self.ticked):
+            with quietly(self.widget) as box:
+                box.clear()
+                box.addItems(titles)
+                for row, title in enumerate(titles):
+                    state = qt.Qt.Checked if title in ticked else qt.Qt.Unchecked
+                    box.setCheckState(box.model().index(row, 0), state)
+
+
+class DeviationTool(OneClickTool):
     title = "Compare with normal"
-    purpose = "Where each patient's organ lies outside the normal ones, and how unusual that is."
+    purpose = "Where a patient's organ lies outside the normal ones."
 
     def build(self) -> None:
         self._map, self._new_form = SignedMap(self.session, "deviation"), Changes()
+        self.adjust = _AdjustBox(self.form)
+        self.adjust.widget.connect(
+            "checkedIndexesChanged()", lambda: self.session.set_options(adjust=self.adjust.ticked)
+        )
         self.values = self.table()
         self.values.toolTip = tip("The model is adjusted for these. Type each patient's.")
         self.start = self.button("Find what is abnormal", "The slices go to the peak.", self._judge)
@@ -93,7 +132,13 @@ class DeviationTool(_OneClickTool):
 
     def update(self) -> None:
         """A loaded model may need the patients' ages and the like."""
-        model = self.session.state.loaded_model
+        model, adjusted = (
+            self.session.state.loaded_model,
+            self.session.state.options.get("adjust", ()),
+        )
+        titles = _varying([_cells(entry) for entry in self.session.case_list.used])
+        self.adjust.show([*titles, *adjusted], adjusted)
+        self.adjust.widget.enabled = model is None
         columns = [v.name for v in model.normative.variables] if model and model.normative else []
         patients = self._patients() if columns else []
         if self._new_form(columns, [(entry.name, _cells(entry)) for entry in patients]):
@@ -145,16 +190,15 @@ class DeviationTool(_OneClickTool):
             self._map.show_deviation(self._found, case)
 
 
-class CompareTool(_OneClickTool):
+class CompareTool(OneClickTool):
     title = "Compare"
-    purpose = "Test whether shape differs between groups or with a number, and see where."
+    purpose = "Whether and where shape differs with a group or number."
 
     def build(self) -> None:
         self._map, self._new_columns = SignedMap(self.session, "comparison"), Changes()
         self._more: study_tasks.Rows = {}
         self._saving: tuple[Any, object]
-        self.test, self.adjust = qt.QComboBox(), ctk.ctkCheckableComboBox()
-        self.measure, self.shown = qt.QComboBox(), qt.QComboBox()
+        self.test, self.measure, self.shown = qt.QComboBox(), qt.QComboBox(), qt.QComboBox()
         self.measure.addItems([measure.capitalize() for measure in MEASURES])
         self.columns = qt.QPushButton("Columns...")
         self.columns.toolTip = tip(
@@ -163,12 +207,12 @@ class CompareTool(_OneClickTool):
         on_click(self.columns, self._read_columns)
         for title, box, tooltip in (
             ("Test:", self.test, "The groups, or a number such as age."),
-            ("Adjust for:", self.adjust, "What else may differ. Volume takes size out."),
             ("Measure:", self.measure, "Thickness needs two walls, and position two organs."),
         ):
             box.toolTip = tip(tooltip)
             narrow(box)
             self.form.addRow(title, box)
+        self.adjust = _AdjustBox(self.form)
         self.form.addRow("", self.columns)
         self.start = self.button("Compare", "A permutation test at every point.", self._compare)
         what = "How often shape alone gives a held-out subject the right group."
@@ -191,29 +235,16 @@ class CompareTool(_OneClickTool):
         self.shown.visible = self.confusion.visible = self.export.visible = False
 
     def update(self) -> None:
-        if not self._new_columns(titles := self._titles()):
-            return
-        tested, adjusted = self.test.currentText, self._adjusted()
-        with quietly(self.test):
+        titles, tested = self._titles(), self.test.currentText
+        self.adjust.show(titles, self.adjust.ticked)
+        if self._new_columns(titles):
             self.test.clear()
             self.test.addItems(titles)
             self.test.currentIndex = max(self.test.findText(tested), 0)
-        self.adjust.clear()
-        self.adjust.addItems(list(dict.fromkeys([*titles, VOLUME])))
-        for row in range(self.adjust.count):
-            state = qt.Qt.Checked if self.adjust.itemText(row) in adjusted else qt.Qt.Unchecked
-            self.adjust.setCheckState(self.adjust.model().index(row, 0), state)
 
     def _titles(self) -> list[str]:
-        """The columns that vary, the groups first."""
         used = self.session.case_list.used
-        rows = [_cells(entry) | self._more.get(entry.name, {}) for entry in used]
-        titles = dict.fromkeys(["group", *(title for row in rows for title in row)])
-        varying = (t for t in titles if len({row.get(t, "") for row in rows} - {""}) > 1)
-        return [title for title in varying if title.casefold() != "subject"]
-
-    def _adjusted(self) -> list[str]:
-        return [self.adjust.itemText(index.row()) for index in self.adjust.checkedIndexes()]
+        return _varying([_cells(entry) | self._more.get(entry.name, {}) for entry in used])
 
     def _read_columns(self) -> None:
         def read(rows: study_tasks.Rows) -> None:
@@ -229,7 +260,7 @@ class CompareTool(_OneClickTool):
 
     def _compare(self) -> None:
         test = self.test.currentText
-        adjust = [title for title in self._adjusted() if title != test]
+        adjust = [title for title in self.adjust.ticked if title != test]
         question = Question([test], adjust, MEASURES[self.measure.currentIndex])
         self.ask("Comparing", self._compared, study_tasks.compare, self._more, question)
 
