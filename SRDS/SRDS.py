@@ -87,6 +87,9 @@ class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
     def test_saving(self) -> None:
         self._play("scenes.saving")
 
+    def test_carry(self) -> None:
+        self._play("carry.story")
+
     def test_tools(self) -> None:
         self._play("tools.with_a_model")
 

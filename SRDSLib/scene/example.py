@@ -53,8 +53,8 @@ def load_groups(session: Session) -> None:
     session.start(_MAKING, _cohort(session, call(people, lesions), marks))
 
 
-def load_tumour(session: Session, done: Callable[[Any, Any, str], None]) -> None:
-    """One kidney as the case. `done` gets points on it, its segmentation and its tumour's name."""
+def load_tumour(session: Session, done: Callable[..., None]) -> None:
+    """One kidney as the case. `done` gets points on it, its segmentation and its scan."""
 
     def job() -> Job:
         grey, organ, tumour, seen = yield call(kidney_with_tumour)
@@ -67,7 +67,7 @@ def load_tumour(session: Session, done: Callable[[Any, Any, str], None]) -> None
             points.AddControlPoint(*point)
         file_under(points, _FOLDER)
         _begin(session, Selection((CaseInput(node.GetID(), batch=_FOLDER),), ticked=(_ORGAN,)))
-        done(points, node, _TUMOUR)
+        done(points, node, node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
 
     session.start(_MAKING, job())
 

@@ -69,7 +69,7 @@ def describe_model(model: Model, file: str) -> str:
     side = f"the {side} side" if side in ("left", "right") else "a side that was not given"
     return (
         (f"The model {file} is in use: " if file else "The model is of ")
-        + f"{organ or 'an organ'} (about {volume:.3g} mL), of "
+        + f"{organ or 'an organ'} (about {volume:.{int(volume < 100)}f} mL), of "
         f"{'both sides' if model.template.mirror else side}, trained on {model.case_count} cases."
     )
 
@@ -143,7 +143,9 @@ _CONTROLS = (
         "tolerance": ("Within", ""),
         "sphere": ("Sphere map", UNDER_ADVANCED),
         "count": ("How many", ""),
-        "noise": ("Scatter", ""),
+        "near": ("It lies about where the shown case does", ""),
+        "noise": ("Scatter", " under Landmarks and noise"),
+        "point_kind": ("Outliers", " under Landmarks and noise"),
         "test": ("Test", ""),
         "adjust": ("Adjust for", ""),
         "measure": ("Measure", ""),

@@ -64,7 +64,7 @@ class FilesSection:
         ui.codesButton.enabled = free and bool(outcome and outcome.results.model)
         if self._changes(model, outcome):
             say(ui.savedLabel, "")
-            ui.modelLabel.text = "There is no model yet. Press Apply to train one, or load one."
+            ui.modelLabel.text = "There is no model yet. Train one on the cases, or load one."
             file = (session.state.model_file or "from this scene") if loaded else ""
             if model:
                 ui.modelLabel.text = describe_model(model, file)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import ctk
 import qt
 import slicer
 
@@ -59,6 +60,8 @@ class ModulePanel:
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
         # Slicer would widen its whole panel to whatever width a wrapped text prefers.
         self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        for section in self.widget.findChildren(ctk.ctkCollapsibleButton):
+            section.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Minimum)
         self.widget.minimumWidth = _WIDTH * self.widget.fontMetrics().height()
         self._timer = qt.QTimer()
         self.logic = SRDSLogic(slicer.mrmlScene)
@@ -237,8 +240,8 @@ class QuestionsSection:
         tint(ui.pathLabel, NOTICE)
         on_click(ui.exampleButton, self._example)
 
-    def question_of(self, kind: type[Tool]) -> str | None:
-        return next((name for name, asked in _QUESTIONS.items() if kind in asked.tools), None)
+    def question_of(self, kind: type[Tool]) -> str:
+        return next((name for name, asked in _QUESTIONS.items() if kind in asked.tools), DESCRIBE)
 
     def refresh(self) -> None:
         ui, name = self._ui, self._session.view.question
@@ -251,6 +254,7 @@ class QuestionsSection:
             ui.parametersSection.collapsed = ui.resultsSection.collapsed = not main
             ui.answerSection.visible, ui.answerSection.collapsed = not main, False
             ui.casesSection.collapsed = main and self._session.state.outcome is not None
+            ui.toolsSection.visible = main
             ui.detailsBox.checked = name == GROUPS
             for kind, tool in self.tools.items():
                 if kind not in _MORE_TOOLS:

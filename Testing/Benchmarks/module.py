@@ -73,7 +73,7 @@ def inside_slicer(say):
         user.tick("Label 1", "Label 2")
         user.press(user.ui.applyButton, wait=False)
         total, pause = timed(user, lambda: not user.session.jobs.busy)
-        say(f"Apply, {len(user.session.case_list.entries)} cases: {total:.1f} s; pause {pause:.3f} s")
+        say(f"Apply, {user.ui.casesTable.rowCount} cases: {total:.1f} s; pause {pause:.3f} s")
         user.wait()
         for name, values in MOVES.items():
             shown, every, pause = zip(*(move(user, name, value) for value in values), strict=True)

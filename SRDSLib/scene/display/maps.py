@@ -56,7 +56,10 @@ def draw_layers(
         node.SetAndObservePolyData(
             shaded_polydata(surface, point_arrays[index] if point_arrays else {})
         )
-        node.CreateDefaultDisplayNodes()
+        if not node.GetDisplayNode():  # the default one logs an error, for want of a range
+            display = scene.AddNewNodeByClass("vtkMRMLModelDisplayNode")
+            display.SetScalarRangeFlag(display.UseManualScalarRange)
+            node.SetAndObserveDisplayNodeID(display.GetID())
         nodes.append(node)
     for node in layer_nodes(scene, role)[len(nodes) :]:
         remove(node)

@@ -7,22 +7,19 @@ from typing import Any
 from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
 
 from SRDSLib.core.case import Case, Mask
-from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.polydata import from_polydata, to_polydata
 from SRDSLib.model.model import Model
 from SRDSLib.model.search import Assignment, Neighbour, classify_codes, rank_codes
-from SRDSLib.recovery.fitting import Recovered, Recovery
 from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.jobs.tasks import stages
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
 from SRDSLib.workflows.cases import Source
 from SRDSLib.workflows.landmarks import Carried, carry_landmarks, save_landmarks
 from SRDSLib.workflows.modes import ModeStudy, modes
-from SRDSLib.workflows.recover import recovered_result
-from SRDSLib.workflows.results import CaseResult, Results
+from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.search import search_codes
 from SRDSLib.workflows.simulate import simulate
 from SRDSLib.workflows.summary import describe_groups
@@ -62,20 +59,6 @@ def write_landmarks(_: Workspace, carried: Carried, folder: Path) -> None:
 
 def study_modes(_: Workspace, model: Model) -> ModeStudy:
     return modes(model)
-
-
-def begin_recovery(
-    workspace: Workspace, model: Model, near: Surface | None, noise: float | None
-) -> None:
-    workspace.kept["recovery"] = Recovery(model, near=near, noise=noise)
-
-
-def recover(workspace: Workspace, points: Array, afresh: bool) -> tuple[Recovered, CaseResult]:
-    recovery: Recovery = workspace.kept["recovery"]
-    recovered = recovery.fit(points) if afresh else recovery.update(points)
-    if not recovered.fits:
-        raise SRDSError(recovered.warnings[0])
-    return recovered, recovered_result("", recovery.model, recovered)
 
 
 def similar(workspace: Workspace, settings: Settings, name: str) -> list[Neighbour]:

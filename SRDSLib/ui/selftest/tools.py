@@ -8,7 +8,6 @@ from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.scene.cases.reading import world_points
 from SRDSLib.scene.example import add_model, blob, points_of, values_of
 from SRDSLib.scene.nodes import browser_of
-from SRDSLib.scene.storage.state import DESCRIBE
 from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.recovery import RecoveryTool
 from SRDSLib.ui.tools.research import (
@@ -34,7 +33,6 @@ def with_a_model(user: User) -> None:
     user.press(ui.applyButton)
     ui.detailsBox.checked = False
     _search(user)
-    user.press(user.panel.questions.buttons[DESCRIBE])
     _validate(user)
     _modes(user)
     _landmarks(user)

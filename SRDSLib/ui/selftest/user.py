@@ -23,6 +23,7 @@ from SRDSLib.ui.tools.tool import Tool
 SomeTool = TypeVar("SomeTool", bound=Tool)
 _PATIENCE = 300  # seconds
 _LOGGED = "entryAdded(ctkErrorLogLevel::LogLevel)"
+_NESTING = 10
 _SCROLL_BAR = 20  # pixels
 
 
@@ -71,18 +72,25 @@ class User:
 
     def close_scene(self) -> None:
         """Slicer logs errors of its own when it closes a scene that has several segmentations."""
-        self.check_width()
+        self.check_layout()
         for node in list(self.scene.GetNodesByClass("vtkMRMLSegmentationNode")):
             self.scene.RemoveNode(node)
         self.scene.Clear()
 
-    def check_width(self) -> None:
-        """The panel is as wide as it was, and nothing in it needs more."""
+    def check_layout(self) -> None:
+        """The panel is as wide as it was, nothing in it needs more, and no text is cut off."""
         widget = self.panel.widget
         if widget.visible:
             self._width = self._width or widget.width
             self.test.assertLessEqual(widget.width, self._width + _SCROLL_BAR)
             self.test.assertLessEqual(widget.layout().minimumSize().width(), widget.minimumWidth)
+            for _ in range(_NESTING):  # a change of size passes up one layout at a time
+                slicer.app.processEvents()
+            labels = (label for label in widget.findChildren(qt.QLabel) if label.visible)
+            cut = [
+                label.text for label in labels if label.height < label.heightForWidth(label.width)
+            ]
+            self.test.assertEqual(cut, [])
 
     def press(self, button: Any, *, answer: Path | None = None, wait: bool = True) -> None:
         """Click a button that is enabled, say yes, and give its file dialog the `answer`."""
@@ -91,7 +99,7 @@ class User:
         self._answering(button.click, answer)
         if wait:
             self.wait()
-            self.check_width()
+            self.check_layout()
 
     def add(self, title: str, *, answer: Path | None = None) -> None:
         """Choose the line of the "Add cases" menu that starts like this."""
@@ -130,12 +138,10 @@ class User:
         self.wait()
 
     def open(self, kind: type[SomeTool]) -> SomeTool:
-        """Unfold a tool, under its question if it has one."""
+        """Unfold a tool, under its question."""
         questions = self.panel.questions
-        if question := questions.question_of(kind):
-            self.press(questions.buttons[question])
-        else:
-            self.ui.toolsSection.collapsed = False
+        self.press(questions.buttons[questions.question_of(kind)])
+        self.ui.toolsSection.collapsed = False
         tool = questions.tools[kind]
         tool.box.collapsed = False
         self.wait()

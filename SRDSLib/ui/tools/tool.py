@@ -15,6 +15,28 @@ from SRDSLib.scene.tools import tasks
 from SRDSLib.ui.widgets import Changes, choose_folder, narrow, on_click, say, start_placing, tip
 
 
+class ToolForm:
+    """Rows as QFormLayout has them. That lets rows overlap where one of them is a wrapped text."""
+
+    def __init__(self, box: Any) -> None:
+        self._grid = qt.QGridLayout(box)
+        self._grid.setColumnStretch(1, 1)
+        self._labels: dict[Any, Any] = {}
+
+    def addRow(self, *row: Any) -> None:
+        """A widget or a layout, with or without a title before it."""
+        *title, field = row
+        place, column = self._grid.rowCount(), len(title)
+        if title:
+            self._labels[field] = qt.QLabel(title[0])
+            self._grid.addWidget(self._labels[field], place, 0)
+        add = self._grid.addLayout if field.inherits("QLayout") else self._grid.addWidget
+        add(field, place, column, 1, 2 - column)
+
+    def labelForField(self, field: Any) -> Any:
+        return self._labels[field]
+
+
 class Tool:
     """A collapsed box with a form. Subclasses add rows in `build`, when it is first opened."""
 
@@ -25,8 +47,7 @@ class Tool:
         self.session = session
         self.box = ctk.ctkCollapsibleGroupBox()
         self.box.title = self.title
-        self.form = qt.QFormLayout(self.box)
-        self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+        self.form = ToolForm(self.box)
         self.box.collapsedHeight, self.box.collapsed = 4, True
         self._built = False
         self._new_subject = Changes()
