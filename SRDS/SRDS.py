@@ -90,6 +90,12 @@ class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
     def test_carry(self) -> None:
         self._play("carry.story")
 
+    def test_abnormal(self) -> None:
+        self._play("studies.abnormal")
+
+    def test_groups(self) -> None:
+        self._play("studies.groups")
+
     def test_tools(self) -> None:
         self._play("tools.with_a_model")
 

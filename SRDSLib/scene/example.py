@@ -14,13 +14,14 @@ from SRDSLib.scene.cases.case import TEST
 from SRDSLib.scene.cases.reading import LABEL_MAP
 from SRDSLib.scene.cases.selection import CaseInput, Selection
 from SRDSLib.scene.display.playback import add_frame, play
-from SRDSLib.scene.display.views import show_labels
+from SRDSLib.scene.display.views import look_at, show_labels
 from SRDSLib.scene.jobs import tasks
-from SRDSLib.scene.jobs.example_organs import kidney_with_tumour, people
+from SRDSLib.scene.jobs.example_organs import TUMOUR, kidney_with_tumour, moved, people
 from SRDSLib.scene.jobs.scheduler import Call, Job, call
 from SRDSLib.scene.nodes import add_volume, file_under, filled_image, ras_polydata, vtk_matrix
 from SRDSLib.scene.session import Session
 from SRDSLib.scene.storage.state import INPUT_ALONE
+from SRDSLib.simulation.organs import kidney
 
 EXAMPLE_CASES = 20
 _FOLDER, _MAKING = "SRDS example", "Making the example"
@@ -67,6 +68,8 @@ def load_tumour(session: Session, done: Callable[..., None]) -> None:
             points.AddControlPoint(*point)
         file_under(points, _FOLDER)
         _begin(session, Selection((CaseInput(node.GetID(), batch=_FOLDER),), ticked=(_ORGAN,)))
+        session.show(session.view.case, error_map=False)  # the tool draws it
+        look_at(session.scene, [kidney()], moved(TUMOUR[None])[0])
         done(points, node, node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole()))
 
     session.start(_MAKING, job())

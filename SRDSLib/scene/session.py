@@ -230,6 +230,8 @@ class Session:
         self.set_view(question=question)
         self.message = ""
         self.check()
+        if question == DESCRIBE and self.view.surface == LEFT_TO_TOOL and self.shown:
+            self.show(self.view.case)
 
     def _applying(self, job: Any, case_list: CaseList) -> Job:
         packed, self.state.applied = yield from job

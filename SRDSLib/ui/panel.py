@@ -29,6 +29,7 @@ from SRDSLib.ui.tools.research import (
 )
 from SRDSLib.ui.tools.search import GroupsTool, SimilarTool
 from SRDSLib.ui.tools.simulation import SimulationTool
+from SRDSLib.ui.tools.study import CompareTool, DeviationTool
 from SRDSLib.ui.tools.tool import Tool
 from SRDSLib.ui.widgets import (
     FAILURE,
@@ -184,7 +185,7 @@ class RunningSection:
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionPath:
     """What a user may want to know, the `path` to the answer, and the `tools` that give it."""
 
     title: str
@@ -193,24 +194,24 @@ class Question:
 
 
 _QUESTIONS = {
-    DESCRIBE: Question(
+    DESCRIBE: QuestionPath(
         "How few numbers describe this organ?",
         "Add segmentations of one organ, and press Apply. A map shows where the numbers are wrong.",
     ),
-    MOVED: Question(
+    MOVED: QuestionPath(
         "The organ has moved. Where is the tumour?",
-        "Add the organ as it was. Give points on it as it is now, and choose what to carry along.",
+        "Add the organ as it was. Give points on it as it is now, and choose what is to follow.",
         (RecoveryTool,),
     ),
-    ABNORMAL: Question(
+    ABNORMAL: QuestionPath(
         "Is this organ abnormal, and where?",
         "Add normal cases and your patients, and mark which are the patients.",
-        (),
+        (DeviationTool,),
     ),
-    GROUPS: Question(
+    GROUPS: QuestionPath(
         "Do these groups differ, and where?",
         "Add the cases, and give each its group, here or in a cohort table.",
-        (GroupsTool,),
+        (CompareTool, GroupsTool),
     ),
 }
 _MORE_TOOLS = (
@@ -255,6 +256,14 @@ class QuestionsSection:
             ui.answerSection.visible, ui.answerSection.collapsed = not main, False
             ui.casesSection.collapsed = main and self._session.state.outcome is not None
             ui.toolsSection.visible = main
+            for widget in (
+                ui.trainButton,
+                ui.testButton,
+                ui.skipButton,
+                ui.detailsBox,
+                ui.landmarksButton,
+            ):
+                widget.visible = name != MOVED
             ui.detailsBox.checked = name == GROUPS
             for kind, tool in self.tools.items():
                 if kind not in _MORE_TOOLS:

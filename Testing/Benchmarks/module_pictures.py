@@ -1,4 +1,4 @@
-"""Takes the manual's screenshots of the module, on the example organ:
+"""Takes the manual's screenshots of the module, on its examples:
 
 xvfb-run -a -s '-screen 0 1600x1000x24' Slicer --no-splash --testing \
     --additional-module-paths "$PWD/SRDS" --python-script Testing/Benchmarks/module_pictures.py
@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 from unittest import TestCase
 
-import numpy as np
 import slicer
 
 from SRDSLib.ui.selftest.user import play
 from SRDSLib.ui.tools.recovery import RecoveryTool
+from SRDSLib.ui.tools.study import CompareTool, DeviationTool
 
 IMAGES = Path(__file__).resolve().parents[2] / "docs" / "images"
 
@@ -30,23 +30,23 @@ def story(user):
     window.resize(1400, 960)
     slicer.util.setStatusBarVisible(False)
     user.press(ui.exampleButton)
-    shoot("slicer-cases")
     user.press(ui.applyButton)
     shoot("slicer")
     ui.toleranceSlider.value = 0.7
     user.choose(ui.originalBox, "beside")
     shoot("slicer-tolerance")
 
-    user.choose(ui.originalBox, "hidden")
-    ui.parametersSection.collapsed = ui.resultsSection.collapsed = True
-    surface = slicer.util.arrayFromModelPoints(user.node("SRDS reconstruction"))
-    front = surface[surface[:, 1] > np.percentile(surface[:, 1], 70)]
-    tool = user.open(RecoveryTool)
-    user.press(tool.points.place)
-    seen = np.random.default_rng(0).choice(front, 20, replace=False)
-    slicer.util.updateMarkupsControlPointsFromArray(user.node("Points"), seen)
-    user.press(tool.points.place)
-    shoot("slicer-recovery")
+    for kind, name in (
+        (RecoveryTool, "recovery"),
+        (DeviationTool, "deviation"),
+        (CompareTool, "groups"),
+    ):
+        user.close_scene()
+        tool = user.open(kind)
+        user.press(ui.exampleButton)
+        if kind is not RecoveryTool:
+            user.press(tool.start)
+        shoot(f"slicer-{name}")
 
 
 play(TestCase(), story)

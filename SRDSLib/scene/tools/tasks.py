@@ -12,7 +12,6 @@ from SRDSLib.core.surface import Array, Surface
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.geometry.polydata import from_polydata, to_polydata
 from SRDSLib.model.model import Model
-from SRDSLib.model.search import Assignment, Neighbour, classify_codes, rank_codes
 from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.jobs.tasks import stages
 from SRDSLib.statistics.minimal import MinimalDeformation, minimal_deformation
@@ -20,9 +19,7 @@ from SRDSLib.workflows.cases import Source
 from SRDSLib.workflows.landmarks import Carried, carry_landmarks, save_landmarks
 from SRDSLib.workflows.modes import ModeStudy, modes
 from SRDSLib.workflows.results import Results
-from SRDSLib.workflows.search import search_codes
 from SRDSLib.workflows.simulate import simulate
-from SRDSLib.workflows.summary import describe_groups
 from SRDSLib.workflows.sweep import Sweep, sweep_cohort
 from SRDSLib.workflows.validation import Validation, cross_validate_cohort
 
@@ -59,20 +56,6 @@ def write_landmarks(_: Workspace, carried: Carried, folder: Path) -> None:
 
 def study_modes(_: Workspace, model: Model) -> ModeStudy:
     return modes(model)
-
-
-def similar(workspace: Workspace, settings: Settings, name: str) -> list[Neighbour]:
-    model, cohort = stages(workspace, settings)
-    codes = search_codes(model, cohort)
-    return rank_codes(model, {name: codes.pop(name)}, codes)
-
-
-def classify(
-    workspace: Workspace, settings: Settings, names: set[str]
-) -> tuple[list[Assignment], list[str]]:
-    model, cohort = stages(workspace, settings)
-    codes = search_codes(model, cohort.where(lambda source: source.name in names))
-    return classify_codes(model, codes), describe_groups(model)
 
 
 def sweep(workspace: Workspace, settings: Settings, training: set[str], parameter: str) -> Sweep:

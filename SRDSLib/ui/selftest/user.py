@@ -140,7 +140,8 @@ class User:
     def open(self, kind: type[SomeTool]) -> SomeTool:
         """Unfold a tool, under its question."""
         questions = self.panel.questions
-        self.press(questions.buttons[questions.question_of(kind)])
+        if (question := questions.question_of(kind)) != self.session.view.question:
+            self.press(questions.buttons[question])
         self.ui.toolsSection.collapsed = False
         tool = questions.tools[kind]
         tool.box.collapsed = False
