@@ -1,16 +1,13 @@
 """The figures and the viewer of a run's cases: their maps, and their correspondence."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from vtkmodules.util.numpy_support import vtk_to_numpy
-from vtkmodules.vtkFiltersCore import vtkDecimatePro
 
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.geometry.polydata import from_polydata, to_polydata
 from SRDSLib.report.document import Illustration
 from SRDSLib.report.plates import draw_plate
 from SRDSLib.report.specimens import (
@@ -20,38 +17,39 @@ from SRDSLib.report.specimens import (
     Specimen,
     View,
     best_views,
+    decimated,
     describe_views,
     signed_scale,
 )
 from SRDSLib.report.viewer import viewer_data
 from SRDSLib.workflows.deviation import DEVIATION, Deviations, Z
-from SRDSLib.workflows.recover import UNCERTAINTY, RecoveredCase
 from SRDSLib.workflows.results import ERROR, CaseResult, Results, scale_top
 from SRDSLib.workflows.wording import p_words
 
 _DRAWN_CASES = 6
-_SHEET_COLUMNS, _SHEET_CASES, _SHEET_VERTICES = 12, 144, 300
-_MOST_POINTS, _MOST_TARGETS, _MOST_CARRIED_VERTICES = 2000, 300, 10_000
+_SHEET_COLUMNS, _SHEET_CASES, _SHEET_VERTICES = 12, 144, 240
 _MEANINGS = {
     ERROR: "The distance to the segmentation's surface, both ways: anatomy that a surface misses "
     "shows at the nearest place on it.",
     DEVIATION: "How far the surface lies outside (red) or inside (blue) the normal shape.",
-    UNCERTAINTY: "How far the true surface may lie from this one, nine times in ten. A target's "
+    "Uncertainty": "How far the true surface may lie from this one, nine times in ten. A target's "
     "line starts where rigid motion alone would put it, and its ring is its 90% bound. Carried "
     "meshes are gold.",
     Z: "That deviation in the normals' standard deviations.",
 }
 
 
-def illustrate(results: Results) -> tuple[list[Illustration], dict[str, Any] | None]:
-    """The figures of the cases, and the viewer's data."""
+def illustrate(
+    results: Results, marked: Callable[[Specimen, CaseResult], Specimen] = lambda shown, _: shown
+) -> tuple[list[Illustration], dict[str, Any] | None]:
+    """The figures of the cases, and the viewer's data. `marked` adds to what a case shows."""
     cases = [case for case in results.worst_first() if case.surfaces]
     if not cases:
         return [], None
     judged = [case for case in results.judged.worst_first() if case.surfaces]
     scales = _scales(results, judged)
     painted = [rgb / 255 for rgb in results.template_colours()] if results.mean_surfaces else []
-    specimens = {case.name: _specimen(case, scales, painted) for case in cases}
+    specimens = {case.name: marked(_specimen(case, scales, painted), case) for case in cases}
 
     drawn, which = judged[:_DRAWN_CASES], ""
     if len(judged) > _DRAWN_CASES and ERROR in scales:
@@ -126,8 +124,6 @@ def _specimen(
     if painted:
         maps[TEMPLATE] = painted
     specimen = Specimen(case.name, case.surfaces, maps)
-    if isinstance(case, RecoveredCase):
-        return _with_observations(specimen, case)
     if Z in scales and case.worst_point is not None:
         peak = Marks("The most unusual place", case.worst_point[None], "#1d2730")
         return replace(specimen, caption=p_words(float(case.figures["p"])), marks=[peak])
@@ -136,36 +132,11 @@ def _specimen(
     return specimen
 
 
-def _with_observations(specimen: Specimen, case: RecoveredCase) -> Specimen:
-    """With its points and what it carried, thinned evenly where they are many."""
-
-    def some(items: Array, most: int) -> Array:
-        return items[:: len(items) // most + 1]
-
-    seen, outliers = case.points[~case.outliers], case.points[case.outliers]
-    marks = [
-        Marks("Points", some(seen, _MOST_POINTS), "#f58ad0"),
-        Marks("Outliers", some(outliers, _MOST_POINTS), "#ff6a00"),
-    ]
-    caption = f"{len(case.points)} points, {len(outliers)} of them outliers"
-    if targets := case.targets:
-        names, starts, ends, bounds = (
-            some(np.array(column), _MOST_TARGETS) for column in zip(*targets, strict=True)
-        )
-        labels = [f"{name}, within {mm:.1f} mm" for name, mm in zip(names, bounds, strict=True)]
-        marks.append(Marks("Targets", ends, "#1c4fd7", labels, starts, bounds))
-    carried = {}
-    for name, mesh in case.meshes.items():
-        kept, faces = _decimated(mesh, _MOST_CARRIED_VERTICES)
-        carried[name] = Surface(mesh.points[kept], faces)
-    return replace(specimen, caption=caption, carried=carried, marks=marks)
-
-
 def _template_sheet(
     cases: Sequence[CaseResult], means: Sequence[Surface], painted: Sequence[Array], view: View
 ) -> tuple[Illustration, list[CaseResult]]:
     """Thumbnails in the template's colours, and the cases from the least like the mean."""
-    kept, faces = zip(*(_decimated(m, _SHEET_VERTICES) for m in means), strict=True)
+    kept, faces = zip(*(decimated(m, _SHEET_VERTICES) for m in means), strict=True)
     maps = {TEMPLATE: [colours[index] for colours, index in zip(painted, kept, strict=True)]}
 
     def coarse(surfaces: Sequence[Surface]) -> list[Surface]:
@@ -203,16 +174,3 @@ def _template_sheet(
     columns, height = (_SHEET_COLUMNS, 9) if len(shown) > 24 else (_SHEET_COLUMNS // 2, 26)
     plate = draw_plate(shown[:_SHEET_CASES], TEMPLATE, [view], columns=columns, height=height)
     return Illustration("correspondence", "Correspondence", caption, plate), unlike
-
-
-def _decimated(surface: Surface, vertices: int) -> tuple[Array, Array]:
-    """The indices of about so many of its vertices, and faces among those."""
-    if len(surface.points) <= vertices:
-        return np.arange(len(surface.points)), surface.faces
-    decimation = vtkDecimatePro()
-    decimation.SetInputData(to_polydata(surface, {"Index": np.arange(len(surface.points))}))
-    decimation.SetTargetReduction(1 - vertices / len(surface.points))
-    decimation.PreserveTopologyOn()
-    decimation.Update()
-    output = decimation.GetOutput()
-    return vtk_to_numpy(output.GetPointData().GetArray("Index")), from_polydata(output).faces

@@ -1,6 +1,5 @@
 """The report of a run's cases: fitted, coded, recovered, simulated or judged against normals."""
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from SRDSLib.report.document import Illustration, Report
 from SRDSLib.report.plates import draw_boxes
 from SRDSLib.statistics.design import LEVEL
 from SRDSLib.workflows.deviation import Deviations
-from SRDSLib.workflows.recover import RecoveredCase
-from SRDSLib.workflows.results import CaseResult, Results
+from SRDSLib.workflows.results import Results
 from SRDSLib.workflows.summary import grouped_warnings, summarise
 
 _TITLES = {
@@ -63,21 +61,27 @@ _OF_DEVIATION = {
     **{f"mode_{mode}_sd": f"Mode {mode}, SD" for mode in range(1, 6)},
 }
 _STAGES_USED = {"fit": ("extract", "fit"), "simulate": ("extract",), "decode": (), "recover": ()}
-_LISTED_FINDINGS, _LISTED_TARGETS = 8, 50
+_LISTED_FINDINGS = 8
 
 
 def results_report(
     results: Results, template: str = "results.html", *, title: str = "", **more: Any
 ) -> Report:
     """Another `template` extends results.html, and is given `more`."""
-    figures, viewer = illustrate(results)
-    cases = results.worst_first()
+    cases, targets = results.worst_first(), []
+    if results.kind == "recover":
+        from SRDSLib.report import observations  # no other report pays to import recovery
+
+        figures, viewer = illustrate(results, observations.with_observations)
+        targets = observations.target_rows(cases)
+    else:
+        figures, viewer = illustrate(results)
     stages = _STAGES_USED.get(results.kind, ("extract", "fit", "train", "code"))
     values: dict[str, Any] = {
         "title": title or _TITLES[results.kind],
         "cases": cases,
         "failures": {case.name: case.note for case in cases if case.status == "failed"},
-        "targets": _targets(cases),
+        "targets": targets,
         "warnings": grouped_warnings(results),
         "settings": {
             parameter.title: value
@@ -127,24 +131,6 @@ def _findings(results: Deviations) -> dict[str, Any]:
         "statistics": {},
         "axes": {},
     }
-
-
-def _targets(cases: list[CaseResult]) -> list[dict[str, float | str]]:
-    """The first carried targets. targets/ has them all."""
-    rows = (
-        {
-            "Case": case.name,
-            "Number": number,
-            "Target": target.name,
-            "Place, LPS mm": ", ".join(f"{x:.1f}" for x in target.after),
-            "Moved by deformation, mm": float(np.linalg.norm(target.after - target.before)),
-            "90% bound, mm": target.bound_mm,
-        }
-        for case in cases
-        if isinstance(case, RecoveredCase)
-        for number, target in enumerate(case.targets, 1)
-    )
-    return list(islice(rows, _LISTED_TARGETS))
 
 
 def _axes(results: Results) -> dict[str, list[str]]:

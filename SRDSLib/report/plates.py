@@ -35,7 +35,7 @@ def draw_plate(
     views: Sequence[View],
     *,
     columns: int = 3,
-    height: float = 36,
+    height: float = 30,
 ) -> Image.Image:
     """Each specimen from each view, with directions, a scale bar and a colour bar.
 
@@ -62,13 +62,18 @@ def draw_plate(
         row, column = divmod(number, columns)
         middle = _GAP / 2 + (column + 0.5) * pitch
         top = _GAP + row * row_pitch
+        # Each stands on its title, which a small one would otherwise seem to share with the next.
+        own = max(np.abs(view.axes[1]) @ np.ptp(box, axis=0) for view in views)
+        drop = round((tall - own * scale) / 2)
         for view, offset, wide in zip(views, offsets, widths, strict=True):
             size = (int(wide) + 2, tall + 2)
             picture = draw_specimen(specimen, colouring, view, box.mean(axis=0), scale, size)
-            image.paste(picture, (round(middle + offset - wide / 2), top), picture)
+            image.paste(picture, (round(middle + offset - wide / 2), top + drop), picture)
             if number == 0:
-                _directions(pen, view, (middle + offset, top + tall / 2), (wide, tall))
-        below = top + tall + _LINE * 0.7
+                _directions(
+                    pen, view, (middle + offset, top + drop + tall / 2), (wide, own * scale)
+                )
+        below = top + tall + _LINE * 0.55
         _write(pen, (middle, below), specimen.title, room=pitch - _GAP / 4, small=columns > 6)
         _write(pen, (middle, below + _LINE), specimen.caption, room=pitch, colour=_QUIET)
 

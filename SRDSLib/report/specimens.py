@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib import colormaps
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkFiltersCore import vtkDecimatePro
 
 from SRDSLib.core.surface import Array, Surface, unit
+from SRDSLib.geometry.polydata import from_polydata, to_polydata
 from SRDSLib.workflows.results import scale_top
 
 PLAIN = (0.86, 0.76, 0.69)
@@ -169,3 +172,16 @@ def outward_offsets(surfaces: Sequence[Surface], means: Sequence[Surface]) -> li
     """For each layer, how far each vertex lies outside the mean's, along its normal."""
     pairs = zip(surfaces, means, strict=True)
     return [np.sum((s.points - mean.points) * mean.vertex_normals(), axis=1) for s, mean in pairs]
+
+
+def decimated(surface: Surface, vertices: int) -> tuple[Array, Array]:
+    """The indices of about so many of its vertices, and faces among those."""
+    if len(surface.points) <= vertices:
+        return np.arange(len(surface.points)), surface.faces
+    decimation = vtkDecimatePro()
+    decimation.SetInputData(to_polydata(surface, {"Index": np.arange(len(surface.points))}))
+    decimation.SetTargetReduction(1 - vertices / len(surface.points))
+    decimation.PreserveTopologyOn()
+    decimation.Update()
+    output = decimation.GetOutput()
+    return vtk_to_numpy(output.GetPointData().GetArray("Index")), from_polydata(output).faces

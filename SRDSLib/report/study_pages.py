@@ -73,7 +73,7 @@ def modes_report(study: ModeStudy) -> Report:
     figures, views = [], best_views(middle)
     views = views[::2] if len(views) > 2 else views
     if gallery := [s for mode in range(drawn) for s in (end(mode, -far), middle, end(mode, far))]:
-        plate = draw_plate(gallery, scale, views, height=28)
+        plate = draw_plate(gallery, scale, views)
         figures.append(Illustration("modes", "The first modes", describe_views(views), plate))
     curves = {
         "Compactness": quality.compactness,
