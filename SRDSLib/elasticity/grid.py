@@ -74,7 +74,7 @@ class CellGrid:
         volumes = [layer.volume() for layer in layers]
         if len(layers) not in (1, 2) or not min(volumes) > 0:
             raise SRDSError(
-                "Simulation needs one closed surface, or the two walls of a hollow organ."
+                "An elastic organ needs one closed surface, or the two walls of a hollow organ."
             )
         self.outer = int(np.argmax(volumes))
         self.spacing = _cell_size(layers, 2 * max(volumes) - sum(volumes), cells)

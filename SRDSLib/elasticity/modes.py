@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
@@ -31,13 +31,12 @@ _ITERATIONS = 3
 _POISSON = 0.48
 _SWELLING_DEGREE = 4
 _SUPPORT = 1e-3  # the stiffness of springs that only keep the matrix regular
-_BODY = 0.9  # the share of the random forces that act in the tissue, and not on its surface
 
 
 class ElasticModes:
     """The modes of the tissue inside one closed surface, or between two, on its `grid`.
 
-    `loaded` (nodes, 3, k) are the responses to random forces, softest first, and
+    `loaded` (nodes, 3, k) are the responses to random body forces, softest first, and
     keep the volume. `swelling` are the responses to smooth changes of volume. Each set moves the
     organ by one unit, as a root mean square, when its weights are standard normal. Displacements
     are along the grid's axes, and none has a rigid part.
@@ -45,13 +44,10 @@ class ElasticModes:
 
     def __init__(self, layers: Sequence[Surface]) -> None:
         self.grid = grid = CellGrid(layers, _CELLS)
-        areas = grid.samples.areas
-        solid = Solid(grid, _POISSON, _SUPPORT / grid.radius * areas)
-        at_samples = grid.interpolation(grid.samples.points)
+        solid = Solid(grid, _POISSON, _SUPPORT / grid.radius * grid.samples.areas)
         values = shape_functions(GAUSS_POINTS)
-        body = self._assemble(np.tensordot(grid.weights, values[:, None] * values[..., None], 1))
-        skin = at_samples.T @ diags_array(areas) @ at_samples
-        self._mass = _BODY * body / body.sum() + (1 - _BODY) * skin / skin.sum()
+        products = values[:, None] * values[..., None]
+        self._mass = self._assemble(np.tensordot(grid.weights / grid.weights.sum(), products, 1))
         turns = np.cross(np.eye(3), grid.nodes[:, None] - grid.nodes.mean(axis=0)).swapaxes(1, 2)
         rigid = np.concatenate([turns, np.broadcast_to(np.eye(3), turns.shape)], axis=2)
         self._rigid = rigid @ np.linalg.inv(np.linalg.cholesky(_inner(rigid, self._weigh(rigid))).T)

@@ -24,8 +24,8 @@ def even_mesh(surfaces: Sequence[Surface], vertices: int) -> Surface:
     cubes = np.column_stack([((points - points.min(axis=0)) / spacing).astype(int), sides])
     keys = np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(axis=0) + 1))
     clusters = np.unique(keys, return_inverse=True)[1]
-    means = np.column_stack([np.bincount(clusters, axis) for axis in points.T])
-    means /= np.bincount(clusters)[:, None]
+    sums = np.column_stack([np.bincount(clusters, axis) for axis in points.T])
+    means = sums / np.bincount(clusters)[:, None]
     faces = clusters.reshape(-1, 3)
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     kept, faces = np.unique(faces, return_inverse=True)

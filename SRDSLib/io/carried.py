@@ -27,7 +27,7 @@ from SRDSLib.io.files import (
     reading,
     suffix_of,
 )
-from SRDSLib.io.images import quiet_itk
+from SRDSLib.io.images import Segment, Volume, quiet_itk
 from SRDSLib.io.meshes import is_vtk_image, points_in_lps, read_mesh, write_mesh
 from SRDSLib.io.points import read_named_points, write_particles
 from SRDSLib.io.tables import column_key, read_table, write_table
@@ -36,6 +36,7 @@ from SRDSLib.recovery.carry import Warp
 UNCERTAINTY = "Uncertainty"
 TARGET_COLUMNS = ("x", "y", "z", "uncertainty_mm")
 _VTK_SUFFIXES = (".vtk", ".vtp", ".vtu")
+_MARGIN = 2  # voxels
 _CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
@@ -188,7 +189,7 @@ class _CarriedMesh(CarriedFile):
     def __init__(self, path: Path, untagged: str) -> None:
         super().__init__(path, (*meshes.WRITTEN_SUFFIXES, ".vtu"))
         mesh = read_mesh(path, untagged=untagged)  # it refuses a damaged file
-        self.points, self.faces, self._space = mesh.points, mesh.faces, untagged
+        self.points, self.faces = mesh.points, mesh.faces
         if suffix_of(path) in _VTK_SUFFIXES:
             data = self._data()
             tag = re.search(rb"SPACE=(RAS|LPS)", first_bytes(path, 2048))
@@ -249,14 +250,14 @@ class _CarriedImage(CarriedFile):
             if volume.frames > 1:
                 raise SRDSError(f"it has {volume.frames} frames. Save the one to carry by itself.")
             self._layers = self._read_layers(volume)
-        self._grid, self._segments = volume.voxel_to_world, volume.segments
+        self._grid = volume.voxel_to_world
         if volume.segments and suffix_of(self.name) != ".nrrd":
             self.name += ".nrrd"
         self._is_labels = bool(volume.segments) or _holds_labels(self._layers[0])
         self._details = _segment_details(path, volume.segments)
 
     @staticmethod
-    def _read_layers(volume: Any) -> list[Array]:
+    def _read_layers(volume: Volume) -> list[Array]:
         layers = []
         for number in range(volume.depth):
             slabs = list(volume.slabs(number))
@@ -309,6 +310,7 @@ class _CarriedImage(CarriedFile):
             there = warp(indices @ self._grid[:3, :3].T + self._grid[:3, 3])
             return np.asarray(there @ inward[:3, :3].T + inward[:3, 3])
 
+        held: Array
         if self._is_labels:
             held = np.argwhere(np.logical_or.reduce(self._layers))[:, ::-1]
         else:
@@ -317,13 +319,10 @@ class _CarriedImage(CarriedFile):
         landed = moved(held[:: len(held) // 100_000 + 1]) if len(held) else shape[None] / 2
         if ((landed > -0.5) & (landed < shape - 0.5)).all():
             return np.zeros(3, int), shape
-        landed = np.vstack(
-            [landed, moved(_CORNERS * (shape - 1))] if not self._is_labels else landed
-        )
-        low, high = (
-            np.floor(landed.min(axis=0)).astype(int) - 2,
-            np.ceil(landed.max(axis=0)).astype(int) + 3,
-        )
+        if not self._is_labels:
+            landed = np.vstack([landed, moved(_CORNERS * (shape - 1))])
+        low = np.floor(landed.min(axis=0)).astype(int) - _MARGIN
+        high = np.ceil(landed.max(axis=0)).astype(int) + _MARGIN + 1
         if np.prod(high - low, dtype=float) > MAX_VOXELS:
             raise SRDSError(
                 f"{self.path} would need over {MAX_VOXELS:,} voxels once moved. Crop it."
@@ -342,11 +341,11 @@ def _holds_labels(voxels: Array) -> bool:
     )
 
 
-def _segment_details(path: Path, segments: tuple[Any, ...]) -> dict[str, str]:
+def _segment_details(path: Path, segments: tuple[Segment, ...]) -> dict[str, str]:
     """A segmentation's names, colours and terminology, without what describes its old grid."""
     import SimpleITK as sitk
 
-    details = {}
+    details: dict[str, str] = {}
     for number, segment in enumerate(segments):
         own = {
             "ID": f"Segment_{segment.number}",

@@ -11,13 +11,13 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersHybrid import vtkBSplineTransform
 
-from SRDSLib.core.batches import batches
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, cross, dot, lengths
-from SRDSLib.recovery.prior import ElasticPrior
+from SRDSLib.recovery.prior import ElasticPrior, inverse_distance
 from SRDSLib.recovery.uncertainty import Posterior
 
 _FADE = 1.0  # radii beyond the organ, in which the deformation fades away
+_MOST_BOUNDS = 5000
 _LEAST_JACOBIAN = 0.2
 # A cubic B-spline's value and slope at a node, and midway between two.
 _STENCILS = (
@@ -118,6 +118,10 @@ class Surroundings:
 
         `extra` is a further variance on each axis, in mm^2.
         """
+        if len(points) > _MOST_BOUNDS:  # bounds vary smoothly, so a large mesh's are interpolated
+            some = np.random.default_rng(0).choice(len(points), _MOST_BOUNDS, replace=False)
+            bounds = self.bounds(posterior, points[some], moved[some], extra)
+            return np.asarray(inverse_distance(points[some], points) @ bounds)
         prior, best = self.prior, posterior.best
         rest = prior.home.inverse()(points)
         swelling = np.where(prior.amplitudes.groups == 1, best.weights, 0)
@@ -128,9 +132,8 @@ class Surroundings:
         variances = _UNEVEN_SWELLING**2 * swollen + (beyond / 3) ** 2 + extra
         if not posterior.dents:
             variances = variances + lengths(moved - modelled) ** 2 / 3  # where a fold was smoothed
-        parts = [posterior.point_bounds(rest[part], variances[part]) for part in batches(len(rest))]
         widening = np.interp(posterior.solver.seen.share_seen(prior), _SMALL_VIEWS, (_WIDENING, 1))
-        return np.asarray(widening * np.concatenate([[], *parts]))
+        return np.asarray(widening * posterior.point_bounds(rest, variances))
 
 
 def _unfolded(coefficients: Array) -> Array:

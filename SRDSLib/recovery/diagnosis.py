@@ -23,6 +23,7 @@ _MANY_OUTLIERS = 0.25
 _DROWNING = 1.5  # times the prior's own variation
 _SHARED = 10  # times the detail that the atoms miss
 _UNUSUAL = 2.0  # times the training cases' deformation
+_STRAINED = 0.4
 _SWOLLEN = 0.1  # of the volume
 _MISPAIRED = 4  # standard deviations
 
@@ -62,6 +63,11 @@ def doubts(posterior: Posterior, noise_given: bool) -> list[str]:
         found.append(
             f"Many points are off any likely surface (about {share:.0%}). Check that they are of "
             "this organ."
+        )
+    if isinstance(prior, ElasticPrior) and (strain := _strain(posterior)) > _STRAINED:
+        found.append(
+            f"The points call for an unusual deformation (a strain of {strain:.1f}). Check that "
+            "they are of this organ."
         )
     if pairs := seen.landmarks:
         misses = lengths(best.pose(pairs.positions(best.field)) - pairs.seen)
@@ -161,6 +167,16 @@ def _looseness(posterior: Posterior) -> str:
             f"points where the uncertainty is largest{cure}"
         )
     return ""
+
+
+def _strain(posterior: Posterior) -> float:
+    """The logarithmic stretch or squeeze that a tenth of the surface's edges exceed."""
+    mesh = posterior.prior.mesh
+    first, second = mesh.surface.faces.T[:2]
+    before, after = (
+        lengths(s.points[first] - s.points[second]) for s in (mesh, posterior.best.surface)
+    )
+    return float(np.quantile(np.abs(np.log((after + 1e-9) / (before + 1e-9))), 0.9))
 
 
 def _shared_residual(posterior: Posterior) -> float:

@@ -36,6 +36,7 @@ _MOST_NOISE = 0.3  # radii, or noise alone would explain a few points that are f
 _NARROW = 0.05  # radii: landmarks as near as this to one line leave the turn about it open
 _LANDMARK_MARGIN = 0.25  # radii outside the organ
 _BOUND_SQUARED = 6.25  # of a 90% bound in space, over the variance on each axis
+_QUICK_STEP, _CLOSE_STEP = 0.5, 0.05  # the last of a following fit, in units of the noise
 _GUIDES = 150  # vertices at which a model's deformation is handed to the elastic organ
 # Changes since the last search that call for another.
 _MORE_POINTS, _MORE_NOISE, _FEWER_INLIERS = 1.25, 1.6, 0.12
@@ -158,8 +159,7 @@ class Recovery:
         best, reasons = posterior.best, doubts(posterior, self._noise is not None)
         tissue = cache(partial(self._tissue, posterior, landmarks))
         if isinstance(prior, LearnedPrior):
-            shape, pose = prior.shape(best.weights, posterior.dents), best.pose
-            surfaces = nest_walls(prior.model.surfaces(shape, pose))
+            (shape, surfaces), pose = self._walls(posterior), best.pose
             reasons += strangeness(posterior, prior.model.novelty.judge(shape, 1.0))
         else:
             warp = tissue().warp
@@ -179,6 +179,14 @@ class Recovery:
             notes=tuple(surprises(posterior, self._tracker.expected.position)),
             _tissue=tissue,
         )
+
+    @staticmethod
+    def _walls(posterior: Posterior) -> tuple[Array, tuple[Surface, ...]]:
+        """A model's shape, and its surfaces where the points lie."""
+        prior, best = posterior.prior, posterior.best
+        assert isinstance(prior, LearnedPrior)
+        shape = prior.shape(best.weights, posterior.dents)
+        return shape, nest_walls(prior.model.surfaces(shape, best.pose))
 
     def _fitted_to(self, near: Surface) -> Posterior:
         posterior = _Tracker(self._tracker.prior, None).update(
@@ -252,7 +260,10 @@ class Recovery:
         pairs = LandmarkPairs.of(
             organ, *(np.concatenate(part) for part in zip(*parts, strict=True))
         )
-        inner = _Tracker(organ, self._noise).update(posterior.points, pairs, posterior.placed)
+        points, placed = posterior.points, posterior.placed
+        if len(self._layers) > 1:  # the points may lie on an inner wall, which this organ lacks
+            points, placed = max(self._walls(posterior)[1], key=Surface.size).points, False
+        inner = _Tracker(organ, self._noise).update(points, pairs, placed)
         return _Tissue(surroundings, inner, float(np.median(variances)) / _BOUND_SQUARED)
 
 
@@ -287,14 +298,14 @@ class _Tracker:
         seen = Observations(*spread_out(points, prior), self._noise_range(placed), landmarks)
         solver = Solver(prior, expected, seen)
         if self._searched and pairs == self._pairs:
-            self._solutions = self._search.followed(solver, self._solutions)
+            self._solutions = self._search.followed(solver, self._solutions, _QUICK_STEP)
             if not _is_lost(self._solutions[0], self._searched):
                 return Posterior(solver, self._solutions, points, placed)
         self._solutions = self._search.solutions(solver, settled=pose is not None)
         best, view = self._solutions[0], WholeView.of(points, prior)
         if view.covers(best.pose(best.surface.points[prior.probes]), prior.size):
             solver = replace(solver, seen=replace(seen, whole=view))
-            self._solutions = self._search.followed(solver, self._solutions)
+            self._solutions = self._search.followed(solver, self._solutions, _CLOSE_STEP)
         self._searched, self._pairs = self._solutions[0], pairs
         return Posterior(solver, self._solutions, points, placed)
 

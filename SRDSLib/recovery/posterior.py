@@ -72,8 +72,11 @@ class Solver:
     expected: PosePrior
     seen: Observations
 
-    def refine(self, start: Estimate, rounds: int) -> Solution:
-        """Improve a rough estimate, or the solution for points that have since moved."""
+    def refine(self, start: Estimate, rounds: int, least_step: float = _SETTLED) -> Solution:
+        """Improve a rough estimate, or the solution for points that have since moved.
+
+        It ends once the surface moves by less than `least_step` times the noise.
+        """
         prior, seen, groups = self.prior, self.seen, self.prior.amplitudes.groups
         pose, weights, field, surface = start.pose, start.weights, start.field, start.surface
         noise, variances, count = start.noise, start.variances, len(seen.points)
@@ -112,10 +115,8 @@ class Solver:
             odds = seen.outlier_odds(count - inliers.sum(), prior)
             inliers = mixture(left / freedom, predicted + variance, prior.size, odds)[0]
             noise = max(self._noise(left, inliers, freedom), _COOLING * noise)
-            if (
-                max(moved / noise, abs(1 - np.sqrt(variance) / noise), inliers.mean() - before)
-                < _SETTLED
-            ):
+            changes = abs(1 - np.sqrt(variance) / noise), inliers.mean() - before
+            if moved < least_step * noise and max(changes) < _SETTLED:
                 break
 
         # Noisier solutions count more points, so even the closest fit must gain nothing by a point.

@@ -67,6 +67,7 @@ class DeformationPrior(ABC):
     expected: PosePrior
     leftover: float
     bound: float
+    mesh_errors: Array  # how far in mm the mesh is from the organ about each vertex
     steady = False
 
     @abstractmethod
@@ -138,6 +139,7 @@ class LearnedPrior(DeformationPrior):
             process.leftover,
             process.bound,
         )
+        self.mesh_errors = np.zeros(len(kept))
         self.steady = process.steady
         self.expected = PosePrior.of_cohort(
             model.alignment.pose, self.size, process, either_side=model.settings.mirror
@@ -183,6 +185,9 @@ class ElasticPrior(DeformationPrior):
         mesh = even_mesh(grid.layers, _VERTICES * len(layers))
         self._at_vertices = self._in_grid(mesh.points)
         self.mesh = MeshMatcher.of(Surface(self.from_grid(mesh.points), mesh.faces))
+        own = self.mesh.match(self.from_grid(grid.samples.points))
+        self.mesh_errors = np.zeros(len(mesh.points))
+        np.maximum.at(self.mesh_errors, own.corners, own.residuals[:, None])
         sets = (_MOST_AMPLITUDES[0] * modes.loaded, _MOST_AMPLITUDES[1] * modes.swelling)
         self._nodal_atoms = (self.size * np.concatenate(sets, axis=2)).astype(np.float32)
         self.atoms = self.atoms_at(self._at_vertices)

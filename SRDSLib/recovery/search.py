@@ -54,9 +54,9 @@ class PoseSearch:
             starts = found = self._likely([stage.refine(s, rounds) for s in starts[:count]], odds)
         return found
 
-    def followed(self, solver: Solver, earlier: Sequence[Solution]) -> list[Solution]:
+    def followed(self, solver: Solver, earlier: Sequence[Solution], step: float) -> list[Solution]:
         """The same, from the solutions for points that have since moved."""
-        followed = [solver.refine(solution, _FOLLOWING_ROUNDS) for solution in earlier]
+        followed = [solver.refine(solution, _FOLLOWING_ROUNDS, step) for solution in earlier]
         return self._likely(followed, _STAGES[-1][-1])
 
     def _likely(self, solutions: Sequence[Solution], least_odds: float) -> list[Solution]:

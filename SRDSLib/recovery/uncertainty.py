@@ -15,6 +15,7 @@ from SRDSLib.registration.kernels import gaussian_kernels
 from SRDSLib.statistics.gaussian_process import NORMAL_BOUND
 
 _CANDIDATES = 300  # for the next point
+_UNLIKELY = 0.2  # the inlier probability under which a point is not explained
 _TRACERS = 20
 _DENT_WIDTH = 0.25  # radii, or the dent's depth if that is more
 
@@ -73,7 +74,11 @@ class Posterior:
     @cached_property
     def unexplained(self) -> Array:
         """Which points are too far from it to have shaped it."""
-        return np.asarray(mixture(self.distances, self.best.noise**2, self.prior.size)[0] < 0.5)
+        best, distances = self.best, self.distances.copy()
+        if (far := distances > best.noise).any():
+            corners = best.surface.match(best.pose.inverse()(self.points[far])).corners
+            distances[far] -= self.prior.mesh_errors[corners].max(axis=1)
+        return np.asarray(mixture(distances.clip(0), best.noise**2, self.prior.size)[0] < _UNLIKELY)
 
     @cached_property
     def dents(self) -> Dents | None:

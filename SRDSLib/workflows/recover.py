@@ -155,18 +155,18 @@ def recover(
         )
     pairs = None if landmarks is None else _paired(*landmarks)
 
-    start = () if near is None else (max(one_organ(near, settings)[0].closed, key=Surface.volume),)
-    chosen = {"near": next(iter(start), None), "noise": noise, "point_kind": point_kind}
+    around = None if near is None else max(one_organ(near, settings)[0].closed, key=Surface.volume)
+    prepare = partial(Recovery, near=around, noise=noise, point_kind=point_kind)
+    start: tuple[Surface, ...]
+    notes: tuple[str, ...] = ()
     if isinstance(source, Model):
-        recovery, layer_names, notes = Recovery(source, **chosen), source.layer_names, ()
-        if files:
-            recovery.organ()
+        recovery, layer_names = prepare(source), source.layer_names
+        start = (recovery.organ(),) if files else ()
     else:
         organ, _ = one_organ(source, settings)
         hollow, notes = is_hollow(organ)
-        recovery, layer_names = Recovery(organ.closed, hollow=hollow, **chosen), organ.layer_names
+        recovery, layer_names = prepare(organ.closed, hollow=hollow), organ.layer_names
         start, notes = organ.surfaces, (*organ.notes, *notes)
-    start = start if files or not model else ()
 
     work = partial(_recover_case, recovery, settings, layer_names, start, files, pairs)
     outcomes = dict(zip(named, runner.map("Recovering", work, list(named.items())), strict=True))
@@ -333,6 +333,7 @@ def _summary(cases: Sequence[CaseResult]) -> list[str]:
     ]
     if bounds := [t.bound_mm for c in pinned if isinstance(c, RecoveredCase) for t in c.targets]:
         lines.append(f"The targets' 90% bounds run from {min(bounds):.1f} to {max(bounds):.1f} mm.")
+        lines[-1] += " From a small view they assume that the organ keeps its volume."
     return lines
 
 

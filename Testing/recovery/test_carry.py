@@ -133,6 +133,11 @@ def test_landmarks_that_cannot_be_right_are_named(recovery, rng):
         recovery.fit(points, (chosen[:2], chosen[:3]))
 
 
+def test_points_of_something_else_are_not_passed_off_as_the_organ(recovery, rng):
+    assert not recovery.fit(10 * probe(ORGAN, 300, rng)).fits
+    assert "unusual deformation" in recovery.fit(33 * probe(icosphere(1002), 500, rng)).warnings[0]
+
+
 def test_updates_follow_a_stream(recovery, pressed, rng):
     (first, before), (second, after) = pressed[:2]
     for frame, share in enumerate(np.linspace(0, 1, 6)):

@@ -1,5 +1,7 @@
 """One scan, points on the organ, and a target inside it that follows them."""
 
+from typing import Any
+
 import numpy as np
 import slicer
 
@@ -71,7 +73,7 @@ def story(user: User) -> None:
     test.assertEqual(slices.GetBackgroundVolumeID(), user.node("Scan").GetID())
 
 
-def _scan(mask: Mask, spot: Array) -> object:
+def _scan(mask: Mask, spot: Array) -> Any:
     indices = np.moveaxis(np.indices(mask.voxels.shape)[::-1], 0, -1)
     places = indices @ mask.voxel_to_world[:3, :3].T + mask.voxel_to_world[:3, 3]
     voxels = 1000 * np.exp(-(lengths(places - spot) ** 2) / 8) - 1
@@ -79,7 +81,7 @@ def _scan(mask: Mask, spot: Array) -> object:
     return slicer.util.addVolumeFromArray(voxels.astype(np.float32), matrix, "Scan")
 
 
-def _bright_spot(volume: object) -> Array:
+def _bright_spot(volume: Any) -> Array:
     """In LPS, once Slicer has hardened a copy."""
     hardened = slicer.vtkSlicerVolumesLogic.CloneVolume(slicer.mrmlScene, volume, "Hardened")
     hardened.HardenTransform()
