@@ -188,7 +188,8 @@ def _stacked(
     step = float(gaps[gaps < 1.25 * gaps.min()].mean())
     heights = [height for planes in layers for height in planes]
     # The planes of the layer that has most are slices. An empty slice is added at each end.
-    anchor = sorted(max(layers, key=len))[0]
+    fullest = max(layers, key=len)
+    anchor = min(fullest)
     bottom = anchor - step * (round((anchor - min(heights)) / step) + 1)
     shape = (round((max(heights) - bottom) / step) + 2, int(size[0]), int(size[1]))
 
