@@ -18,7 +18,7 @@ from SRDSLib.report.specimens import (
     View,
 )
 
-_MOST_BYTES = 8_000_000  # a browser must read them all before it shows the first
+_MOST_BYTES = 6_000_000  # a browser must read them all before it shows the first
 _NAN = 65535
 
 

@@ -260,4 +260,5 @@ async function start() {
   byId("viewer").setAttribute("aria-busy", "false");
 }
 
-start();
+// Compiling the shaders is the slowest step, so the rest of the page comes first.
+addEventListener("load", () => setTimeout(start));
