@@ -62,7 +62,7 @@ def _compare(arguments: Namespace) -> int:
     """Test whether shape differs between groups or with a number, and map where.
 
     example:
-      srds compare study --test diagnosis --adjust age,volume -o compared
+      srds compare study --test diagnosis --adjust age -o compared
     """
     from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder
     from SRDSLib.report.saving import save_comparison

@@ -184,7 +184,7 @@ def deviation():
         return cohort, sets
 
     cohort, sets = kept("bulged", make)
-    for count, runs in ((110, 1), (70, 3), (40, 3), (20, 3), (10, 3)):
+    for count, runs in ((110, 1), (70, 5), (40, 5), (20, 5), (10, 5)):
         totals = dict.fromkeys(sets, 0)
         for _ in range(runs):
             names = set(rng.choice([source.name for source in cohort.sources], count, False))
@@ -199,10 +199,22 @@ def deviation():
         print(f"{count} normals, of 40:", {k: round(float(v), 1) for k, v in totals.items()})
 
 
+def by_volumes(study):
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.model_selection import LeaveOneOut, cross_val_score
+
+    order, volumes = np.argsort(study.names), study.mean.volumes(study.shapes)
+    volumes[:, 1] -= volumes[:, 0]
+    features, truth = np.log(volumes[order]).reshape(-1, 6), study.columns["diagnosis"]
+    lda, truth = LinearDiscriminantAnalysis(), np.take(truth, order[::2])
+    return cross_val_score(lda, features, truth, cv=LeaveOneOut()).mean()
+
+
 def ventricles():
     table = data_folder() / "ventricles" / "cohort.csv"
     study = kept("ventricles", lambda: study_of(fitted(table, layers=LAYERS)))
     print(cross_classify(study, "diagnosis"))
+    print(f"scikit-learn's discriminant analysis of six log volumes: {by_volumes(study):.0%}")
     two = {
         name: {"heart": {"normal": "control", "hypertrophic": "hypertrophic"}.get(diagnosis)}
         for name, diagnosis in zip(study.names, study.columns["diagnosis"], strict=True)
