@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from SRDSLib.statistics.linear_model import Design
 LEVEL = 0.05  # of significance
 VOLUME = "volume"  # a column that every study has
 AS_NUMBER, AS_GROUPS = ":number", ":groups"
-_SURELY_ENOUGH = 40  # cases, for a p-value to be able to reach that
+_SURELY_ENOUGH = 40  # rows, for a p-value to be able to reach that
 _WIDEST_CODES = 9  # whole numbers that span more than this are a quantity, as ages are
 
 Columns = Mapping[str, Sequence[str]]
@@ -79,7 +79,9 @@ def read_variable(asked: str, cells: Sequence[str]) -> Variable:
     if len(groups.levels) < 2:
         had = f"is {filled[0]!r} in every case" if filled else "is empty in every case"
         raise SRDSError(f"{title} {had} that can be used, so it is constant. Leave it out.")
-    if asked.endswith(AS_GROUPS) or (title.casefold() == "group" and AS_NUMBER not in asked):
+    if asked.endswith(AS_GROUPS) or (
+        title.casefold() in ("group", "subject") and AS_NUMBER not in asked
+    ):
         return groups
     mostly_numbers = len(numbers) > max(len(set(words)), 2)
     if words and (asked.endswith(AS_NUMBER) or mostly_numbers):
@@ -156,12 +158,14 @@ def check_term(term: Term, others: Sequence[Variable], cells: Columns) -> None:
         )
     if _is_explained(design):
         causes = [v.name for v in others if _is_explained(_beside(term, v, cells))]
-        cause = " and ".join(causes or [v.name for v in others]) or "the subject"
+        cause = " and ".join(causes or [v.name for v in others])
+        if _is_explained(replace(design, nuisance=design.nuisance[:, :0])):
+            cause = "the subject"
         raise SRDSError(
             f"{name} is collinear with {cause}: one follows from the other, so their effects "
             "cannot be told apart. Leave one out."
         )
-    if len(term.cases) < _SURELY_ENOUGH and (smallest := design.smallest_p(20_000)) >= LEVEL:
+    if len(design.blocks) < _SURELY_ENOUGH and (smallest := design.smallest_p(20_000)) >= LEVEL:
         raise SRDSError(
             f"{count} subjects are too few: however much they differ in {name}, p cannot fall "
             f"under about {smallest:.2f}, so it cannot reach {LEVEL}. It takes 4 in each of two groups, "

@@ -25,6 +25,7 @@ from SRDSLib.workflows.search import AlignedCase, Findings, Searchables, align_i
 from SRDSLib.workflows.study import StudyInput, open_study, study_notes
 
 CLASSES_TABLE = "classes.csv"
+_TRAINED_ON = "The model was trained on it, so its group is no test of the model."
 _NO_TRUST = 1.5  # the novelty from which a shape says nothing about its group
 
 
@@ -59,7 +60,8 @@ def classify(
     _classifier(model)  # refuses a model without groups before any case is fitted
     aligned = align_inputs(model, inputs, runner, options)
     rows = assign_groups(model, aligned.cases)
-    return Findings(tuple(rows), tuple(aligned.failures.items()), tuple(aligned.warnings(model)))
+    warnings = aligned.warnings(model) + [(name, _TRAINED_ON) for name in aligned.trained_on]
+    return Findings(tuple(rows), tuple(aligned.failures.items()), tuple(warnings))
 
 
 def assign_groups(model: Model, cases: Mapping[str, AlignedCase]) -> list[Assignment]:

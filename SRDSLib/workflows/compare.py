@@ -150,7 +150,9 @@ def compare(
 def answer(study: Study, question: Question, runner: Runner) -> Comparison:
     test, adjust, measure, permutations = astuple(question)
     asked = _asked_columns(study, test, adjust)
-    known = np.flatnonzero(np.all([[bool(c) for c in cells] for cells in asked.values()], axis=0))
+    rows = zip(study.digests, *asked.values(), strict=True)
+    # A copy that also has the same cells is no second observation.
+    known = np.array(list({row: case for case, row in enumerate(rows) if all(row)}.values()), int)
     variables = [read_variable(title, [cells[i] for i in known]) for title, cells in asked.items()]
     cells = {column_name(title): [column[i] for i in known] for title, column in asked.items()}
 
@@ -170,7 +172,7 @@ def answer(study: Study, question: Question, runner: Runner) -> Comparison:
     tester = _Tester(study, known, measure, permutations, runner)
     tested, names = terms[: len(test)], [variable.name for variable in variables]
     results = [result for term in tested for result in tester.mapped(term, names)]
-    results += [tester.unmapped(term) for term in terms[len(test) :]]
+    results += [tester.unmapped(term) for term in terms[len(test) :] if tester.differs(term)]
     return Comparison(
         measure,
         study.layer_names,
@@ -178,7 +180,7 @@ def answer(study: Study, question: Question, runner: Runner) -> Comparison:
         {term.variable.name: tester.mean_shapes(term) for term in tested},
         (
             *_method_notes(study, tested, len(known), measure, permutations),
-            *(variable.reading() for variable in variables if not is_volume(variable.name)),
+            *(variable.reading() for variable in variables if variable.name in study.columns),
             *notes,
             *_hints(results, measure, names),
             *study_notes(study, asked),
@@ -228,6 +230,9 @@ class _Tester:
         self._measured: Measurements = measuring[measure](self._placed)
         self._axes = np.array([not study.mirrored.any(), True, True]) * study.template.anatomical
 
+    def differs(self, term: Term) -> bool:
+        return differs(term.design, term.rows(self._measured.values))
+
     def unmapped(self, term: Term) -> TermResult:
         return self._result(term, term.design, term.variable.levels, mapped=False)
 
@@ -235,7 +240,7 @@ class _Tester:
         """The term's test, and then each contrast's if it has several."""
         variable, levels = term.variable, term.variable.levels
         adjusted = [name for name in names if name != variable.name]
-        if not differs(term.design, term.rows(self._measured.values)):
+        if not self.differs(term):
             raise SRDSError(
                 f"The cases are identical in {self._measure}{' within each subject' * term.within}"
                 f"{', once adjusted' * bool(adjusted)}, so there is nothing to test. Check that "
@@ -246,7 +251,8 @@ class _Tester:
             self._measure, variable.name, result.p, result.cases, result.subjects, adjusted
         )
         if len(levels) <= 2:
-            said += f" {opening(variable)} {self._which_way(term, term.design, result)}."
+            unit = "unit" if variable.name in self._study.columns else "mL"
+            said += f" {opening(variable, unit)} {self._which_way(term, term.design, result)}."
         yield replace(result, sentence=said)
         for column, level in enumerate(levels[1:] if len(levels) > 2 else ()):
             design = term.design.contrast(column)

@@ -59,11 +59,12 @@ class AlignedCase(NamedTuple):
 
 @dataclass
 class AlignedCases:
-    """Cases by name, with the cause for each that failed, and those whose pose is undecided."""
+    """Cases by name, with the cause for each that failed, and those that are in doubt."""
 
     cases: dict[str, AlignedCase] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     undecided: list[str] = field(default_factory=list)
+    trained_on: list[str] = field(default_factory=list)
 
     def add(self, name: str, case: AlignedCase) -> None:
         if name in self.cases:
@@ -90,6 +91,7 @@ class AlignedCases:
                 case.name, AlignedCase(shape, pose.scale, case.source.subject, case.source.phase)
             )
             self.undecided += [case.name] * case.undecided
+            self.trained_on += [case.name] * model.was_trained_on(case.digest)
         self.failures |= cohort.failures
         return self
 
@@ -192,7 +194,3 @@ def _is_codes_file(path: Path) -> bool:
     with suppress(OSError):  # an unreadable file fails later, as a case
         return path.is_file() and first_bytes(path, 4) == b"PK\x03\x04"
     return False
-
-
-def search_codes(model, cohort):  # until its callers have moved
-    return AlignedCases().add_fits(model, cohort).cases

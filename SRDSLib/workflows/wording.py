@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.statistics.design import LEVEL, VOLUME, Variable
+from SRDSLib.statistics.design import LEVEL, Variable
 
 _SIDES = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
 _NAMED_COSINE = 0.45
@@ -33,11 +33,11 @@ def verdict(
     return f"No difference in {measure} with {column} was found ({basis})."
 
 
-def opening(variable: Variable) -> str:
+def opening(variable: Variable, unit: str) -> str:
     """What an effect is the effect of."""
     if variable.levels:
         return f"In {variable.levels[1]}, against {variable.levels[0]},"
-    return f"With each {'mL' if variable.name == VOLUME else 'unit'} more of {variable.name},"
+    return f"With each {unit} more of {variable.name},"
 
 
 def describe_map(

@@ -122,6 +122,8 @@ def test_each_subject_is_their_own_control(rng):
     phase = found.terms[0]
     assert (phase.cases, phase.subjects) == (20, 10) and "Left out 1 case whose" in str(found)
     assert phase.values("P").min() < 0.05 and from_left(phase)[phase.values("T").argmax()] < 5
+    doubled = compare(study(cases + [replace(c, name=f"{c.name} again") for c in cases]), "phase")
+    assert doubled.terms[0].values("T").max() == pytest.approx(phase.values("T").max(), rel=0.02)
     assert compare(having(visits, subject=str), "phase").terms[0].values("P").min() > 0.05
 
 
@@ -139,9 +141,9 @@ def test_repeated_scans_and_copies_add_no_evidence(dented):
     rescanned = replace(
         twice, digests=twice.names, columns={k: c * 2 for k, c in base.columns.items()}
     )
-    for each in (twice, rescanned):
+    for each, cases in ((twice, 24), (rescanned, 48)):
         term = compare(each, "x").terms[0]
-        assert (term.cases, term.subjects) == (48, 24)
+        assert (term.cases, term.subjects) == (cases, 24)
         assert term.values("T") == pytest.approx(once.values("T"), abs=1e-3)
 
 

@@ -123,7 +123,7 @@ class DeviationTool(OneClickTool):
 
     def obstacle(self) -> str:
         if self.session.case_list.used and not self._patients():
-            return "Mark the patients as Test and the normal cases as Train, or load a model."
+            return "Mark each case as Normal or Patient under Cases, or load a model of normals."
         return self.session.obstacle
 
     def clear(self) -> None:
