@@ -168,8 +168,8 @@ def check_term(term: Term, others: Sequence[Variable], cells: Columns) -> None:
     if len(design.blocks) < _SURELY_ENOUGH and (smallest := design.smallest_p(20_000)) >= LEVEL:
         raise SRDSError(
             f"{count} subjects are too few: however much they differ in {name}, p cannot fall "
-            f"under about {smallest:.2f}, so it cannot reach {LEVEL}. It takes 4 in each of two groups, "
-            "or 6 pairs."
+            f"under about {smallest:.2f}, so it cannot reach {LEVEL}. It takes 4 in each "
+            "of two groups, or 6 pairs."
         )
 
 

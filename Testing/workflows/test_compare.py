@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from eggs import LEFT, OPTIONS, cup, egg, moved, scanned, study
 
-from SRDSLib import SRDSError
+from SRDSLib import Settings, SRDSError
+from SRDSLib.io.discovery import find_cases
 from SRDSLib.io.study_file import load_study, save_study
 from SRDSLib.workflows.compare import compare as compare_fully
 
@@ -188,3 +189,16 @@ def test_a_stored_study_answers_as_it_did_and_cannot_be_refitted_in_silence(dent
     assert compare(tmp_path, "ill").table() == compare(dented, "ill").table()
     with pytest.raises(SRDSError, match="fitted already"):
         compare(tmp_path, "ill", degree=5)
+
+
+def test_hypertrophic_hearts_have_thick_walls(data):
+    layers = {"inner": "3", "outer": "2,3"}
+    files = find_cases([data / "ventricles" / "ed.csv"], Settings(layers=layers))
+    ill, sound = (
+        [file for file in files if file.covariates["diagnosis"] == diagnosis][1:6]
+        for diagnosis in ("hypertrophic", "normal")
+    )
+    found = compare(ill + sound, "diagnosis", measure="thickness", layers=layers, degree=10)
+    wall = found.terms[0]
+    assert wall.effect == "normal - hypertrophic" and wall.p < 0.05
+    assert np.median(wall.values("Effect")) < -2 and wall.values("P").min() < 0.05

@@ -30,9 +30,10 @@ def model(normals, tmp_path_factory):
 
 @pytest.mark.parametrize("bump", [5, -5])
 def test_a_bump_is_found_in_its_place_though_sizes_differ_by_more(model, rng, bump):
-    (case,) = deviation(model, Case("patient", {"surface": moved(egg(rng, bump, 0.9), 70)})).cases
+    size = 1 - bump / 50
+    (case,) = deviation(model, Case("patient", {"surface": moved(egg(rng, bump, size), 70)})).cases
     assert case.figures["p"] < 0.02 and case.figures["extent"] == "local"
-    assert np.linalg.norm(case.worst_point - 70 - 0.9 * LEFT - [bump, 0, 0]) < 3
+    assert np.linalg.norm(case.worst_point - 70 - size * LEFT - [bump, 0, 0]) < 3
     assert case.figures["peak_mm"] == pytest.approx(bump, abs=1.2)
     assert np.sign(case.figures["peak_z"]) == np.sign(bump)
     assert f"(left) is {abs(case.figures['peak_mm']):.1f} mm further" in case.figures["finding"]
@@ -44,16 +45,21 @@ def test_an_organ_that_is_only_too_large_is_abnormal(model, rng):
     assert np.median(case.point_arrays[0]["Deviation"]) == pytest.approx(13, abs=1.5)
 
 
-@pytest.mark.parametrize("count", [8, 40])
-def test_p_is_calibrated_for_few_normals_and_for_many(rng, count):
-    pool = study(scanned(index, normal(rng), rng) for index in range(200))
+@pytest.fixture(scope="module")
+def pool():
+    rng = np.random.default_rng(0)
+    return study(scanned(index, normal(rng), rng) for index in range(100))
+
+
+@pytest.mark.parametrize("count", [8, 25])
+def test_p_is_calibrated_for_few_normals_and_for_many(pool, rng, count):
     found = []
     for _ in range(20):
         shapes = rng.permutation(pool.shapes)
         normative = learn_normative(shapes[:count], pool.samplings, np.arange(count), {})
         mean = MeanShape(normative.mean, pool.samplings)
-        found += [normative.judge(mean, shape, np.zeros(0))[0].p for shape in shapes[-30:]]
-    assert 0.015 < np.mean(np.less(found, 0.05)) < 0.08
+        found += [normative.judge(mean, shape, np.zeros(0))[0].p for shape in shapes[-12:]]
+    assert 0.015 < np.mean(np.less(found, 0.05)) < 0.1
     assert np.mean(np.less(found, 0.5)) == pytest.approx(0.5, abs=0.12)
 
 

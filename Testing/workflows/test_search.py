@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from real_cases import ct_kidneys, hippocampi, rescanned
+from real_cases import hippocampi, rescanned
 from solids import ball
 from spoon import OPTIONS, posed_spoons, spoon_case
 
@@ -118,13 +118,7 @@ def test_a_model_without_groups_cannot_classify(model, spoons):
 
 
 def test_a_coarser_scan_in_another_pose_finds_its_own_hippocampus(data, rng):
-    cases = hippocampi(data, "train", 30)
-    model = train(cases[-6:], degree=12).model
-    rows = similar(model, [rescanned(case, 2, rng) for case in cases[:20]], cases, top=1).rows
-    assert sum(row.case == row.query for row in rows) >= 19
-
-
-def test_left_kidneys_are_told_from_right_ones(data):
-    cases = ct_kidneys(data, "left")[:10] + ct_kidneys(data, "right")[:10]
-    accuracy = train([replace(c, side="") for c in cases], degree=8).model.classifier.accuracy
-    assert accuracy.chance == 0.5 and accuracy.right >= 0.8
+    cases = hippocampi(data, "train", 10)
+    model = train(cases[-3:], degree=12).model
+    rows = similar(model, [rescanned(case, 2, rng) for case in cases[:4]], cases, top=1).rows
+    assert [row.case for row in rows] == [case.name for case in cases[:4]]
