@@ -96,6 +96,9 @@ class SRDSTest(ScriptedLoadableModuleTest):  # type: ignore[misc]
     def test_groups(self) -> None:
         self._play("studies.groups")
 
+    def test_examples(self) -> None:
+        self._play("tools.examples")
+
     def test_tools(self) -> None:
         self._play("tools.with_a_model")
 

@@ -27,7 +27,7 @@ EXAMPLE_CASES = 20
 _FOLDER, _MAKING = "SRDS example", "Making the example"
 _ORGAN, _TUMOUR = "Kidney", "Tumour"
 _GROUP_SIZE, _NORMAL_CASES = 10, 24
-_BULGE, _SCAR = 8.0, -4.0  # mm
+_BULGE, _SCAR = 10.0, -4.0  # mm
 
 
 def load_example(session: Session, count: int = EXAMPLE_CASES) -> None:

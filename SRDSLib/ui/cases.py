@@ -30,7 +30,7 @@ from SRDSLib.scene.cases.selection import (
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.storage.state import ABNORMAL, INPUT_ALONE
+from SRDSLib.scene.storage.state import ABNORMAL, DESCRIBE, INPUT_ALONE, MOVED
 from SRDSLib.ui.widgets import (
     WARNING,
     Changes,
@@ -105,6 +105,8 @@ class AddingSection:
         image = slices and scene.GetNodeByID(slices.GetBackgroundVolumeID() or "")
         if kind_of(image) != "image":
             return None if entries else next(iter(grey_images(scene)), None)
+        if image not in grey_images(scene):  # one that SRDS made
+            return None
         drawn = all(e.shapes and not e.sequence for e in entries)
         nodes = [shape.node for entry in entries for shape in entry.shapes.values()]
         if not drawn or any(not node.IsA("vtkMRMLSegmentationNode") for node in nodes):
@@ -237,8 +239,9 @@ class CasesSection:
         names = ("normal", "to examine") if normative else ("to train", "to test")
         counts = zip(map(roles.count, (TRAIN, TEST)), names, strict=True)
         summary = ", ".join(f"{count} {name}" for count, name in counts if count)
-        if len(session.case_list.used) == 1 and not normative:
-            summary = "one"
+        used = len(session.case_list.used)
+        if used and not normative and (used == 1 or session.view.question != DESCRIBE):
+            summary = str(used)
         summary += f" ({unlisted} more can be added)" * bool(unlisted)
         ui.casesSection.text = f"1. Cases: {summary}" if summary else "1. Cases"
         cells = [
@@ -248,6 +251,7 @@ class CasesSection:
         ]
         titles = ["Case", "Use", *(detail.title() for detail in _DETAILS if details)]
         fill(ui.casesTable, titles, cells, most=6)
+        ui.casesTable.setColumnHidden(1, session.view.question == MOVED)
 
     def _mark(self, what: str, value: str, rows: list[int] | None = None) -> None:
         session = self._session

@@ -196,7 +196,5 @@ def _legend(node: Any, scale: ColourScale) -> None:
         legend.SetPosition(0.98, 0.5)
     legend.SetNumberOfLabels(5 if scale.signed else 6)
     legend.SetTitleText(scale.title)
-    legend.SetLabelFormat(
-        "%.1f" if scale.limit >= 0.5 else "%.2f" if scale.limit >= 0.1 else "%.3f"
-    )
+    legend.SetLabelFormat("%.3g")
     legend.SetVisibility(True)

@@ -3,10 +3,11 @@
 import numpy as np
 import slicer
 
-from SRDSLib.core.surface import Surface, lengths
+from SRDSLib.core.surface import Surface, lengths, swap_ras_lps
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.scene.cases.reading import world_points
 from SRDSLib.scene.example import add_model, blob, points_of, values_of
+from SRDSLib.scene.jobs.example_organs import TUMOUR, moved
 from SRDSLib.scene.nodes import browser_of
 from SRDSLib.ui.selftest.user import User
 from SRDSLib.ui.tools.recovery import RecoveryTool
@@ -19,6 +20,7 @@ from SRDSLib.ui.tools.research import (
 )
 from SRDSLib.ui.tools.search import GroupsTool, SimilarTool
 from SRDSLib.ui.tools.simulation import SimulationTool
+from SRDSLib.ui.tools.study import CompareTool, DeviationTool
 
 
 def with_a_model(user: User) -> None:
@@ -111,8 +113,8 @@ def _recover(user: User) -> None:
     shift = np.array([0, 0, 2.0])
     slicer.util.updateMarkupsControlPointsFromArray(markups, (seen + shift) * [-1, -1, 1])
     user.wait()
-    moved = SurfaceLocator(Surface(truth.points + shift, truth.faces))
-    user.test.assertLess(moved.closest(points_of(node)).distances.mean(), 0.5)
+    shifted = SurfaceLocator(Surface(truth.points + shift, truth.faces))
+    user.test.assertLess(shifted.closest(points_of(node)).distances.mean(), 0.5)
 
 
 def _reopen_recovered(user: User) -> None:
@@ -148,9 +150,9 @@ def _simulate(user: User) -> None:
     test.assertEqual((user.ui.messageLabel.text, user.ui.casesTable.rowCount), ("", 6))
     test.assertEqual((tool.case.count, tool.case.currentText), (1, "blob 0"))
     sequence = user.scene.GetFirstNodeByClass("vtkMRMLSequenceNode")
-    moved = lengths(points_of(browser_of(sequence).GetProxyNode(sequence)) - rest)
-    test.assertGreater(moved[rest[:, 1].argmax()], 0.5 * moved.max())
-    test.assertLess(moved[rest[:, 1].argmin()], 0.1 * moved.max())
+    shift = lengths(points_of(browser_of(sequence).GetProxyNode(sequence)) - rest)
+    test.assertGreater(shift[rest[:, 1].argmax()], 0.5 * shift.max())
+    test.assertLess(shift[rest[:, 1].argmin()], 0.1 * shift.max())
     user.press(user.ui.applyButton)
     test.assertEqual(user.ui.resultsTable.rowCount, 6)
     test.assertIn("trained on 4 cases", user.ui.modelLabel.text)
@@ -172,3 +174,28 @@ def _split(user: User) -> None:
     np.testing.assert_allclose(similarity.TransformPoint(1, 2, 3), [4.1, 6.2, 8.3], atol=1e-4)
     rest = slicer.util.arrayFromGridTransform(user.node("Registration minimal"))
     user.test.assertLess(np.abs(rest).max(), 1e-6)
+
+
+def examples(user: User) -> None:
+    """The other three questions' examples, each of which has a known answer."""
+    test, ui = user.test, user.ui
+    user.open(RecoveryTool)
+    user.press(ui.exampleButton)
+    node = user.node("before (carried)")
+    segment = node.GetSegmentation().GetSegmentIdBySegmentName("Tumour")
+    centre = node.GetSegmentCenterRAS(segment)
+    test.assertLess(np.linalg.norm(swap_ras_lps(np.array(centre)) - moved(TUMOUR[None])[0]), 2)
+
+    user.close_scene()
+    deviation = user.open(DeviationTool)
+    user.press(ui.exampleButton)
+    user.press(deviation.start)
+    test.assertEqual(user.column(deviation.found), ["patient with a bulge", "patient without"])
+    bulged, sound = (float(p.split()[-1]) for p in user.column(deviation.found, 1))
+    test.assertTrue(bulged < 0.05 < sound)
+
+    user.close_scene()
+    compare = user.open(CompareTool)
+    user.press(ui.exampleButton)
+    user.press(compare.start)
+    test.assertRegex(compare.status.text, r"Shape differs .* further in \(left inferior\)")
