@@ -213,7 +213,7 @@ class Model:
             )
         words = f"The model holds the mean and modes of {count} subjects, and no one case."
         if outliers:
-            words += f" Its modes leave out {outliers} who alone would have made a mode."
+            words += f" Its modes leave out {outliers} of them, who alone would have made a mode."
         if count == self.case_count:
             words += " Each case was taken to be another person; if all are one's, it is theirs."
         return words
