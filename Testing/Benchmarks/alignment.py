@@ -5,7 +5,7 @@ PYTHONPATH=Testing python Testing/Benchmarks/alignment.py
 
 from dataclasses import replace
 
-from real_cases import abdomen, ct_kidneys, data_folder, heartbeat, hippocampi
+from real_cases import abdomen, data_folder, heartbeat, hippocampi
 
 from SRDSLib import Case, Runner, Settings, simulate
 from SRDSLib.simulation.organs import kidney
@@ -17,10 +17,9 @@ CODERS = {"delta": [Settings().delta], "nonzeros": [20]}
 
 
 def cohorts(data):
-    yield "Hippocampi", hippocampi(data, "train")
-    for organ in ("right kidney", "spleen", "liver"):
+    yield "Hippocampi", hippocampi(data, "train", 60)
+    for organ in ("right kidney", "spleen"):
         yield f"MRI {organ}s", abdomen(data, organ)
-    yield "CT left kidneys", ct_kidneys(data, "left")
     yield "One heartbeat", heartbeat(data)
     yield "One kidney, simulated", simulate(Case("kidney", {"surface": kidney()})).as_cases()
 

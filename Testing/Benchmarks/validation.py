@@ -32,7 +32,7 @@ def retrained_error(cohort):
 def main(folder=None):
     data = data_folder()
     cases = {f"MRI {organ}s": abdomen(data, organ) for organ in ("right kidney", "spleen")}
-    cases["Hippocampi"] = hippocampi(data, "train")
+    cases["Hippocampi"] = hippocampi(data, "test")
     cohorts = {
         name: fit_cohort(given, Settings(coder="best"), Runner()) for name, given in cases.items()
     }
