@@ -12,6 +12,7 @@ from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, Surface, lengths
 from SRDSLib.correspondence.sampling import Sampling
 from SRDSLib.geometry.distance import THOROUGH, Gaps, SurfaceLocator, find_gaps, two_way
+from SRDSLib.geometry.nesting import nest_walls
 from SRDSLib.model.coders import Code, decode_shape, decode_surfaces, encode_shape, with_entries
 from SRDSLib.model.model import Model
 from SRDSLib.registration.procrustes import centroid_size
@@ -50,10 +51,11 @@ class Corrector:
             if max(map(_turned_share, plain, surfaces)) > _MOST_TURNED_AREA:
                 break
             layers = self._gaps(surfaces)
-            widths = np.concatenate([gaps.widths for gaps in layers])
-            misses = int(np.sum(widths > self.tolerance))
-            if not misses:
+            if not self._misses(layers) and (nested := nest_walls(surfaces)) != surfaces:
+                layers = self._gaps(nested)  # these are the surfaces that the user gets
+            if not (misses := self._misses(layers)):
                 return code
+            widths = np.concatenate([gaps.widths for gaps in layers])
             if widths.max() < self._nearest_miss:
                 self.nearest, self._nearest_miss = code, widths.max()
             fewest, stalled = (misses, 0) if misses < fewest else (fewest, stalled + 1)
@@ -66,12 +68,15 @@ class Corrector:
             code = with_entries(self.model, code, len(self.model.ranked_atoms) + indices, pushes)
         return None
 
+    def _misses(self, layers: Sequence[Gaps]) -> int:
+        return sum(int(np.sum(gaps.widths > self.tolerance)) for gaps in layers)
+
     def _gaps(self, surfaces: Sequence[Surface]) -> list[Gaps]:
         """Gaps from a quick look or, once that finds no miss, from a thorough one."""
         pairs = [(SurfaceLocator(s), t) for s, t in zip(surfaces, self.truths, strict=True)]
         halvings = (0 if self.thorough else -1, -1)
         layers = [find_gaps(*pair, _AIM * self.tolerance, halvings) for pair in pairs]
-        if not self.thorough or any((gaps.widths > self.tolerance).any() for gaps in layers):
+        if not self.thorough or self._misses(layers):
             return layers
         return [find_gaps(*pair, self.tolerance, (THOROUGH, THOROUGH)) for pair in pairs]
 
@@ -156,7 +161,9 @@ def encode_case(
         code, within = encode_within(model, shape, pose, truths, tolerance, most, core=core)
     else:
         code = encode_shape(model, shape, pose, settings)
-        within = tolerance is None or is_within(decode_surfaces(model, code), truths, tolerance)
+        within = tolerance is None or is_within(
+            nest_walls(decode_surfaces(model, code)), truths, tolerance
+        )
     return replace(code, model=model.fingerprint, missed=not within)
 
 
