@@ -76,15 +76,18 @@ class Discriminant:
     together: Array | None
     accuracy: Accuracy | None
 
-    def probabilities(
+    def assign(
         self,
         shapes: Array,
         samplings: Sequence[Sampling],
         subjects: Array,
         phases: Sequence[str],
         trust: Array | float = 1.0,
-    ) -> Array:
-        """(n, groups) for shapes at their true sizes. With no `trust`, only the shares remain."""
+    ) -> list[tuple[str, float]]:
+        """Each shape's likeliest group and its probability, which with no `trust` is its share.
+
+        The shapes have their true sizes.
+        """
         features, _ = describe(MeanShape(self.mean, samplings), shapes)
         weights = [*self.apart, self.together]
         subjects = subjects if self.joins else np.arange(len(shapes))
@@ -94,7 +97,12 @@ class Discriminant:
 
         evidence = _evidence(_views(subjects, phases, self.phases), subjects, evidence_of)
         trusted = _subject_means(np.broadcast_to(trust, len(shapes))[:, None], subjects)
-        return np.asarray(softmax(evidence * trusted + np.log(self.shares), axis=1))
+        prior = np.log(self.shares)
+        chosen, sure = (
+            (evidence + prior).argmax(axis=1),
+            softmax(evidence * trusted + prior, axis=1),
+        )
+        return [(self.names[c], float(row[c])) for c, row in zip(chosen, sure, strict=True)]
 
 
 class LabelledShapes:
@@ -334,7 +342,7 @@ def _evidence(
         if not set(cases[:, 0]) <= found.keys():
             for case, row in zip(cases[:, 0], evidence_of(view, cases), strict=True):
                 for each in np.flatnonzero(subjects == subjects[case]) if whole else [case]:
-                    found.setdefault(each, row)
+                    found.setdefault(int(each), row)
     return _subject_means(np.array([found[case] for case in range(len(subjects))]), subjects)
 
 

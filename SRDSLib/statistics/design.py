@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -201,7 +202,7 @@ def _is_number(cell: str) -> bool:
 
 def _key(cell: str) -> tuple[float, str]:
     """Numbers sort by value, and then words by the alphabet."""
-    return (float(cell), "") if _is_number(cell) else (math.inf, cell.casefold())
+    return (float(cell), "") if _is_number(cell) else (math.inf, normalize("NFKC", cell).casefold())
 
 
 def _without_unit(title: str) -> str:

@@ -69,17 +69,14 @@ def assign_groups(model: Model, cases: Mapping[str, AlignedCase]) -> list[Assign
     shapes, scales, subjects, phases = zip(*cases.values(), strict=True)
     pairs = list(zip(shapes, scales, strict=True))
     novelty = np.array([model.novelty.judge(*pair).score for pair in pairs])
-    probabilities = classifier.probabilities(
+    verdicts = classifier.assign(
         np.array([shape * scale for shape, scale in pairs]),
         model.samplings,
         subject_numbers(subjects, list(cases)),
         phases,
-        trust=np.clip((_NO_TRUST - novelty) / (_NO_TRUST - 1), 1e-6, 1),
+        trust=np.clip((_NO_TRUST - novelty) / (_NO_TRUST - 1), 0, 1),
     )
-    return [
-        Assignment(name, classifier.names[row.argmax()], float(row.max()))
-        for name, row in zip(cases, probabilities, strict=True)
-    ]
+    return [Assignment(name, *verdict) for name, verdict in zip(cases, verdicts, strict=True)]
 
 
 def _classifier(model: Model) -> Discriminant:
@@ -198,7 +195,9 @@ def write_classification(
 ) -> None:
     """Replace the folder's earlier run with classes.csv, confusion.csv and summary.txt."""
     with staged_folder(folder, inputs) as staging:
-        write_rows(staging / CLASSES_TABLE, list(max(found.rows, key=len)), found.rows)
+        write_rows(
+            staging / CLASSES_TABLE, list({k: 0 for row in found.rows for k in row}), found.rows
+        )
         columns = ["true / assigned", *found.groups]
         counts = zip(found.groups, found.confusion.tolist(), strict=True)
         rows = [dict(zip(columns, [group, *row], strict=True)) for group, row in counts]

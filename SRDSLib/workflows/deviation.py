@@ -150,7 +150,7 @@ def _covariate_rows(
     """Each case's covariates by its name, and the cause for each that lacks some."""
     names = [source.name for source in sources]
     columns = joined_columns(names, source_columns(sources), covariates)
-    rows, failures = {}, {}
+    rows, failures = {}, dict[str, str]()
     for index, name in enumerate(names):
         try:
             rows[name] = normative.covariates({title: c[index] for title, c in columns.items()})
