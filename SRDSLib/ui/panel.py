@@ -250,7 +250,6 @@ class QuestionsSection:
             question, main = _QUESTIONS[name], name == DESCRIBE
             self.buttons[name].checked, ui.pathLabel.text = True, question.path
             ui.parametersSection.text = "2. Accuracy" if main else "Settings"
-            ui.resultsSection.text = "3. Results" if main else "How well each case is fitted"
             ui.filesSection.text = "4. " * main + "Model and export"
             ui.parametersSection.collapsed = ui.resultsSection.collapsed = not main
             ui.answerSection.visible, ui.answerSection.collapsed = not main, False
@@ -269,7 +268,11 @@ class QuestionsSection:
                 if kind not in _MORE_TOOLS:
                     tool.box.visible = kind in question.tools
                     tool.box.collapsed = kind not in question.tools[:1]
-        reveal(ui.pathLabel, self._session.state.outcome is None)
+        outcome = self._session.state.outcome
+        reveal(ui.pathLabel, outcome is None)
+        warned = sum(bool(case.warnings) for case in outcome.results.cases) if outcome else 0
+        fits = "How well each case is fitted" + f": {warned} to check" * bool(warned)
+        ui.resultsSection.text = "3. Results" if name == DESCRIBE else fits
         for tool in self.tools.values():
             tool.refresh()
 

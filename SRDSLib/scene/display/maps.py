@@ -196,5 +196,7 @@ def _legend(node: Any, scale: ColourScale) -> None:
         legend.SetPosition(0.98, 0.5)
     legend.SetNumberOfLabels(5 if scale.signed else 6)
     legend.SetTitleText(scale.title)
-    legend.SetLabelFormat("%.3g")
+    step = scale.limit / (2 if scale.signed else 5)
+    decimals = next((n for n in (1, 2) if abs(round(step, n) - step) < 1e-9), 3)
+    legend.SetLabelFormat(f"%.{decimals}f")
     legend.SetVisibility(True)
