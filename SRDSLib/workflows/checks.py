@@ -15,8 +15,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from SRDSLib.core.errors import Message, Option, SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.geometry.distance import crossing_depth
-from SRDSLib.geometry.nesting import SHALLOW, is_inside
+from SRDSLib.geometry.nesting import deep_overlap, is_inside
 from SRDSLib.workflows.cases import CohortCase
 from SRDSLib.workflows.results import CaseResult, Results
 
@@ -55,7 +54,7 @@ _CURES = {
     ),
 }
 _NAMED = 3
-_POOR_95TH_PERCENTILE, _POOR_HAUSDORFF = 0.1, 0.25  # of the organ's radius
+_POOR_95TH_PERCENTILE, _POOR_HAUSDORFF = 0.125, 0.25  # of the organ's radius
 _FOLDED_PERCENT = 8.0  # a rough scan's own creases count too, for up to 5%
 _STANDS_OUT = 2.0  # times the typical case's figure
 _ENOUGH_TO_COMPARE = 5
@@ -204,13 +203,12 @@ def describe_copies(cases: Sequence[CohortCase]) -> list[str]:
 def crossing_warnings(layer_names: Sequence[str], surfaces: Sequence[Surface]) -> list[str]:
     """Say where layers pass through each other by more than their fitting explains."""
     by_size = sorted(zip(layer_names, surfaces, strict=True), key=lambda layer: layer[1].size())
-    return [
-        warning(
-            WALLS_CROSS if is_inside(a, b) else OVERLAP, f"{first} and {second}, by {depth:.1f} mm"
-        )
-        for (first, a), (second, b) in combinations(by_size, 2)
-        if (depth := crossing_depth(a, b)) > SHALLOW * a.size()
-    ]
+    found = []
+    for (first, small), (second, large) in combinations(by_size, 2):
+        if depth := deep_overlap(small, large):
+            particulars = f"{first} and {second}, by {depth:.1f} mm"
+            found.append(warning(WALLS_CROSS if is_inside(small, large) else OVERLAP, particulars))
+    return found
 
 
 def missed_tolerance(settings: Settings, *, coded: bool) -> str:

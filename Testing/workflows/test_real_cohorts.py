@@ -11,7 +11,7 @@ def model(data):
 
 def test_hippocampi_are_coded_within_the_stated_figures(data, model):
     cases = data / "hippocampus" / "test"
-    paper = srds.evaluate(model, cases)
+    paper = srds.evaluate(model, cases, coder="best")
     assert paper.ok
     assert np.median(paper.values("hausdorff_mm")) <= 1.1
     assert paper.values("nonzeros").max() <= 160
