@@ -46,7 +46,6 @@ class Fit:
     undecided: bool
     notes: tuple[str, ...]
     pose: Similarity
-    ambiguous: bool = False  # until its callers have moved
 
 
 def fit_organ(
@@ -56,7 +55,6 @@ def fit_organ(
     degree: int,
     points: int,
     strict: bool = False,
-    side: str = "",
 ) -> Fit:
     """Fit by the template's method. If that cannot take the organ, use "map", unless `strict`."""
     if len(organ.closed) != template.layer_count:

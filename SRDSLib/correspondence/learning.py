@@ -47,7 +47,6 @@ def learn_template(
     settings: Settings,
     *,
     sphere: Sequence[Surface] | None = None,
-    sides: Sequence[str] = (),  # until its caller has moved
     run: Run = map,
 ) -> Template:
     """The template of at most `TEMPLATE_CASES` organs.

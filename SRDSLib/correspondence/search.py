@@ -24,7 +24,6 @@ AXIS_TURNS = np.array(
 # Each round's points, fields of the warp, and starts that go on.
 _ROUNDS = ((92, 4, 16), (92, 4, 8), (92, 10, 6), (162, 20, 5), (162, 20, 5), (162, 20, 5))
 _STIFFNESS = 1e-4
-_REACH = 0.3
 _DAMPING = 1e-3
 _NOISE = 1e-4  # of sampling, by which two equally good poses must not be told apart
 
@@ -67,7 +66,7 @@ def _linearised(
     home, fields = prior.sampled(points)
     fields, count = fields[: amounts.shape[-1]], len(rotations)
     model = Cloud.on_icosphere(home[:, None] + amounts.swapaxes(0, 1) @ fields)
-    pairs = Pairs(model, target.seen_from(rotations, points), _REACH * prior.girth)
+    pairs = Pairs(model, target.seen_from(rotations, points))
     ways, places = (np.moveaxis(part, 0, -1) for part in (pairs.directions, pairs.points))
     warps = ways[..., None] * fields.T[pairs.ours][:, :, None]
     rows = np.concatenate(

@@ -19,10 +19,11 @@ from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
-from SRDSLib.harmonics.basis import place
+from SRDSLib.harmonics.basis import degree_of, harmonic_degrees, place, real_harmonics
 from SRDSLib.harmonics.transform import icosphere_transform
 
-_COPY_FACES = 4000  # voxel faces on the genus-0 copy
+_COPY_FACES = 3000, 20_000  # the fewest and most voxel faces on the genus-0 copy
+_RIDGE = 1e-7
 _MARGIN = 6
 _MOST_VOXELS = 1_000_000
 _LOST = 0.02  # the share of the organ's surface that the copy may leave out
@@ -38,7 +39,9 @@ def own_map(layers: Sequence[TargetSurface]) -> Array:
 
 def _parameterised(target: TargetSurface) -> Array:
     """Coefficients (harmonics, 3) of a genus-0 copy, at size 1 and turned as in the world."""
-    voxel = (target.area / _COPY_FACES) ** 0.5
+    # A thin organ needs enough voxels across it, or its map twists.
+    coarsest, finest = np.sqrt(target.area / np.array(_COPY_FACES))
+    voxel = float(np.clip(0.4 * target.surface.volume() / target.area, finest, coarsest))
     copy = envelope(target.surface, target.cloud().points.T, voxel)
     areas = copy.face_areas()
     # Slivers from the contouring would otherwise ask for no area at all.
@@ -46,8 +49,15 @@ def _parameterised(target: TargetSurface) -> Array:
     points = copy.points @ target.frame.rotation.T
     # Each direction then points about where its vertex lies, so nested walls agree.
     directions = directions @ best_rotation(points.T @ directions).T
-    nearest = cKDTree(directions).query(icosphere(4002).points, 3)[1]
-    return icosphere_transform(4002, TEMPLATE_DEGREE).analyse(points[nearest].mean(axis=1))
+    return ridge_fit(real_harmonics(directions, TEMPLATE_DEGREE), points, copy.vertex_areas())
+
+
+def ridge_fit(basis: Array, points: Array, weights: Array) -> Array:
+    """Coefficients by weighted least squares, with a bending penalty to span gaps between points."""
+    degrees = harmonic_degrees(degree_of(basis.shape[1]))
+    roots = np.sqrt(weights / weights.sum())[:, None]
+    rows, ridge = basis * roots, np.diag(_RIDGE * (degrees * (degrees + 1.0)) ** 2)
+    return np.linalg.solve(rows.T @ rows + ridge, rows.T @ (points * roots))
 
 
 def envelope(surface: Surface, samples: Array, voxel: float) -> Surface:

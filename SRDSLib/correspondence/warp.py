@@ -31,7 +31,6 @@ _PRIOR_POINTS, _PRIOR_DEGREE, _RANK = 642, 16, 200
 # The warp: the prior's weight against the mean squared residual, round by round.
 _STIFFNESS = np.geomspace(1e-3, 1e-8, 12, dtype=np.float32)
 _COARSE_ROUNDS, _COARSE_FIELDS = 4, 8
-_REACH = 0.15
 _LANDMARK_WEIGHT = 0.02
 _DAMPING = 0.02
 # Closing the distance.
@@ -39,7 +38,6 @@ _ROUNDS = range(4, 24)
 _CLOSE_ENOUGH = 0.4  # of the vertices' spacing
 _MEMORY, _EMPHASIS = 0.9, 0.5
 _ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.02, 20.0
-_CLOSE_REACH = 0.05
 _TAIL = 5.0
 _STEPS, _CLOSE_STEPS = 10, 6
 _DISTRUST, _CLOSE_DISTRUST = 0.05, 0.5
@@ -117,7 +115,7 @@ def warp(prior: WarpPrior, target: Cloud, landmarks: Array) -> Array:
             precisions = np.maximum(prior.variances / prior.variances[_COARSE_FIELDS], 1)
             settled, tail = amounts.copy(), _TAIL
         moves = amounts @ fields
-        pairs = Pairs(Cloud.on_icosphere(home + moves), target, _REACH * prior.girth)
+        pairs = Pairs(Cloud.on_icosphere(home + moves), target)
         weights = pairs.cauchy_weights(tail) * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
         system = _NormalEquations(pairs, weights)
         np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
@@ -170,7 +168,7 @@ def _closed(shape: Array, target: Cloud, points: int) -> Array:
     for done in range(_ROUNDS.stop):
         moves = synthesise(change)
         model = Cloud.on_icosphere(home + moves)
-        pairs = Pairs(model, target, _CLOSE_REACH / finer)
+        pairs = Pairs(model, target)
         if done in _ROUNDS and (worst := pairs.residuals.max()) < least:
             best, least = change, worst
         if least < _CLOSE_ENOUGH * np.sqrt(target.areas.sum() / points):

@@ -15,16 +15,22 @@ from SRDSLib.core.surface import Array, cross, dot, lengths, unit
 from SRDSLib.geometry.icosphere import icosphere
 
 _FEW_PAIRS = 300_000  # up to which trying them all is faster than sorting
+_K, _R, _F = 1.0, 0.7, 0.7
+_REACH = 1.2  # the normals' length in the distance that pairs points, in spacings of the model
 _RUN = 96  # queries that share a slab
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """`points` and unit `normals` (3, ..., n), and the `areas` (..., n) that they stand for."""
+    """`points` and unit `normals` (3, ..., n), and the `areas` (..., n) that they stand for.
+
+    Those are round, unless `spans` (2, 3, ..., n) gives the half-axes of an ellipse.
+    """
 
     points: Array
     normals: Array
     areas: Array
+    spans: Array | None = None
 
     @classmethod
     def of(cls, points: Array, normals: Array, areas: Array) -> "Cloud":
@@ -37,9 +43,10 @@ class Cloud:
         """From the places (3, ..., n) of an icosphere's vertices."""
         rings, _, tangents = _stencils(points.shape[-1])
         steps = points.take(rings, axis=-1) - points[..., None, :]
-        normals = cross(*np.einsum("dkn,...kn->d...n", tangents, steps))
+        spans = np.einsum("dkn,...kn->d...n", tangents, steps)
+        normals = cross(*spans)
         areas = np.sqrt(dot(normals, normals)) + 1e-20
-        return cls(points, normals / areas, areas * (4 * np.pi / points.shape[-1]))
+        return cls(points, normals / areas, areas, spans)
 
     @cached_property
     def spacing(self) -> float:
@@ -104,7 +111,7 @@ def _stencils(points: int) -> tuple[Array, Array, Array]:
     steps = sphere.points[rings] - sphere.points
     ways = np.array([east, np.cross(sphere.points, east)])
     means = (rings != own) / np.bincount(here)
-    tangents = 2 * means * np.einsum("kni,dni->dkn", steps, ways)
+    tangents = 2 * np.sqrt(4 * np.pi / points) * means * np.einsum("kni,dni->dkn", steps, ways)
     tangents /= lengths(steps) ** 2 + (rings == own)
     return rings, means.astype(np.float32), tangents.astype(np.float32, order="C")
 
@@ -114,18 +121,19 @@ class Pairs:
 
     `ours` (..., pairs) index the model's points. A pair's `residuals` are along its `directions`
     (3, ..., pairs): point to plane within a sample's spacing, and point to point beyond it.
-    `reach` is the length of the normals in the six-dimensional distance that pairs them.
     """
 
-    def __init__(self, model: Cloud, target: Cloud, reach: float) -> None:
+    def __init__(self, model: Cloud, target: Cloud) -> None:
+        reach = _REACH * np.sqrt(target.areas.sum() / model.points.shape[-1])
         lifted = _lifted(model, reach, 6), _lifted(target, reach, 7)
         forward, backward = _nearest_both_ways(*lifted, target.spacing)
         own = [
             np.broadcast_to(np.arange(each.shape[-1]), each.shape) for each in (forward, backward)
         ]
         self.ours = np.concatenate([own[0], backward], axis=-1)
-        self.points, facing = _gathered(model, self.ours)
-        theirs, faced = _gathered(target, np.concatenate([forward, own[1]], axis=-1))
+        self.points, facing = _taken(model.points, self.ours), _taken(model.normals, self.ours)
+        partners = np.concatenate([forward, own[1]], axis=-1)
+        theirs, faced = _taken(target.points, partners), _taken(target.normals, partners)
         # Not by area: a thin spike has none, and sets the Hausdorff distance all the same.
         counts = forward.shape[-1], backward.shape[-1]
         self.shares = np.concatenate([np.full(n, 0.5 / n, np.float32) for n in counts])
@@ -134,8 +142,13 @@ class Pairs:
         across, gaps = normalised(facing + faced), theirs - self.points
         depths = dot(across, gaps)
         aside = gaps - depths * across
-        slack = 0.7 * np.sqrt(target.areas.sum() / counts[0])
-        aside *= np.maximum(1 - slack / np.sqrt(dot(aside, aside) + 1e-30), 0)
+        sideways = np.sqrt(dot(aside, aside) + 1e-30)
+        slack = np.full_like(sideways, _K * target.spacing)
+        assert model.spans is not None
+        back = np.s_[..., counts[0] :]
+        widths = [dot(_taken(span, backward), aside[back]) for span in model.spans]
+        slack[back] = np.maximum(_R * np.hypot(*widths) / sideways[back], _F * slack[back])
+        aside *= np.maximum(1 - slack / sideways, 0)
         misses = (depths + 1e-12) * across + aside
         self.residuals = np.sqrt(dot(misses, misses) + 1e-30)
         self.directions = misses / self.residuals
@@ -150,10 +163,10 @@ class Pairs:
         return np.asarray(self.shares / (1 + self.residuals**2 / (tail * self.misfit[..., None])))
 
 
-def _gathered(cloud: Cloud, rows: Array) -> tuple[Array, Array]:
+def _taken(vectors: Array, rows: Array) -> Array:
     if rows.ndim > 1:
-        rows = rows + cloud.points.shape[-1] * np.arange(len(rows))[:, None]
-    return cloud.points.reshape(3, -1).take(rows, 1), cloud.normals.reshape(3, -1).take(rows, 1)
+        rows = rows + vectors.shape[-1] * np.arange(len(rows))[:, None]
+    return vectors.reshape(3, -1).take(rows, axis=1)
 
 
 def _lifted(cloud: Cloud, reach: float, row: int) -> Array:
