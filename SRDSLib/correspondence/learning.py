@@ -26,6 +26,7 @@ from SRDSLib.registration.pose import AXES, SURE, Cue, Pose, PosePosterior
 
 TEMPLATE_CASES = 24
 _PASSES = range(2, 5)
+_CR = (24, 24)
 _NEAREST_LABELS = 3  # more would say the same thing again
 # How the cohort may lie, each with its probability beforehand.
 _AXIS_TRUSTS = {
@@ -79,7 +80,7 @@ def learn_template(
             posterior.pose(template.cues, template.mirror_prior(target.side))
             for target, posterior in zip(targets, posteriors, strict=True)
         ]
-        matches = list(run(partial(_matched, template), list(zip(targets, poses, strict=True))))
+        matches = list(run(partial(_matched, template, _CR[done > 1]), list(zip(targets, poses, strict=True))))
         matched = [
             (target, found)
             for target, found in zip(targets, matches, strict=True)
@@ -146,12 +147,12 @@ def _own_template(target: TargetOrgan, mirror: bool) -> Template:
     )
 
 
-def _matched(template: Template, case: tuple[TargetOrgan, Pose]) -> Match:
+def _matched(template: Template, rounds: int, case: tuple[TargetOrgan, Pose]) -> Match:
     target, pose = case
     found = match_at(template, target, pose)
     return replace(
         found,
-        coefficients=closed(found.coefficients, target.layers, pose.rotation, TEMPLATE_DEGREE),
+        coefficients=closed(found.coefficients, target.layers, pose.rotation, TEMPLATE_DEGREE, rounds),
     )
 
 

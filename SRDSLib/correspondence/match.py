@@ -83,7 +83,7 @@ def warped(template: Template, target: TargetOrgan, rotation: Array) -> tuple[Ar
             [prior.frame.inverse()(homes[own]), placement.inverse()(goals[own])], 1
         )
         layers.append(
-            place(warp(prior, layer.seen_from(rotation, WARP_POINTS), landmarks), placement)
+            place(warp(prior, layer, rotation, landmarks), placement)
         )
     return np.array(layers), target.layers[0].placement(rotation) @ priors[0].frame.inverse()
 

@@ -6,7 +6,7 @@ units of the layer's size, so one schedule serves every organ.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import at_degree, degree_of, harmonic_degrees, place, real_harmonics
 from SRDSLib.harmonics.transform import icosphere_transform
-from SRDSLib.registration.clouds import Cloud, Pairs, smoothed
+from SRDSLib.registration.clouds import Cloud, Membrane, Pairs, smoothed
 from SRDSLib.registration.kernels import kernel_sum, leading_eigenpairs
 
 TEMPLATE_DEGREE = 20
@@ -34,8 +34,10 @@ _COARSE_ROUNDS, _COARSE_FIELDS = 4, 8
 _LANDMARK_WEIGHT = 0.02
 _DAMPING = 0.02
 # Closing the distance.
-_ROUNDS = range(4, 24)
-_CLOSE_ENOUGH = 0.4  # of the vertices' spacing
+_FEWEST_ROUNDS, MOST_ROUNDS = 4, 24
+_FS, _MEMBRANE = 10, 0.05
+_COARSE_POINTS = 362
+_CLOSE_ENOUGH = 0.6  # of the vertices' spacing
 _MEMORY, _EMPHASIS = 0.9, 0.5
 _ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.02, 20.0
 _TAIL = 5.0
@@ -98,31 +100,31 @@ def _analysis() -> Array:
     return np.linalg.solve(basis.T @ basis, basis.T)
 
 
-def warp(prior: WarpPrior, target: Cloud, landmarks: Array) -> Array:
-    """The likeliest warp onto a cloud in the prior's frame, as coefficients (harmonics, 3).
+def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Array) -> Array:
+    """The likeliest warp onto a layer from this turn, as coefficients in the prior's frame.
 
     `landmarks` (n, 2, 3) are places on the prior's shape, and where each has to go.
     """
-    home, fields = prior.sampled(WARP_POINTS)
-    amounts, settled = np.zeros((2, 3, len(fields)), np.float32)
-    pinned = np.argmin(np.sum((landmarks[:, 0, :, None] - home) ** 2, axis=1), axis=1)
+    amounts, settled = np.zeros((2, 3, _RANK), np.float32)
     goals = _single((landmarks[:, 1] - landmarks[:, 0]).T)
-    precisions, tail = np.ones_like(prior.variances), 1.0
     for done, stiffness in enumerate(_STIFFNESS):
-        if done == _COARSE_ROUNDS:
-            # From here the broad fields cost as much as narrow ones, so that following a lesion
-            # does not shift the whole organ.
-            precisions = np.maximum(prior.variances / prior.variances[_COARSE_FIELDS], 1)
-            settled, tail = amounts.copy(), _TAIL
+        if done in (0, _COARSE_ROUNDS):
+            points, tail = (WARP_POINTS, _TAIL) if done else (_COARSE_POINTS, 1.0)
+            (home, fields), cloud = prior.sampled(points), target.seen_from(rotation, points)
+            pinned = np.argmin(np.sum((landmarks[:, 0, :, None] - home) ** 2, axis=1), axis=1)
+            # After the coarse rounds, broad fields cost as much as narrow ones, so that following
+            # a lesion does not shift the whole organ.
+            widest = prior.variances[_COARSE_FIELDS if done else 0]
+            settled, precisions = amounts.copy(), np.maximum(prior.variances / widest, 1)
         moves = amounts @ fields
-        pairs = Pairs(Cloud.on_icosphere(home + moves), target)
+        pairs = Pairs(Cloud.on_icosphere(home + moves), cloud)
         weights = pairs.cauchy_weights(tail) * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
         system = _NormalEquations(pairs, weights)
         np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
         np.add.at(system.isotropic, pinned, _LANDMARK_WEIGHT)
         amounts += system.solve(
-            lambda step: step @ fields,
-            lambda forces: forces @ fields.T,
+            partial(_times, fields),
+            partial(_times, fields.T),
             prior.variances,
             stiffness * precisions,
             amounts - settled,
@@ -132,7 +134,7 @@ def warp(prior: WarpPrior, target: Cloud, landmarks: Array) -> Array:
 
 
 def closed(
-    coefficients: Array, targets: Sequence[TargetSurface], rotation: Array, degree: int
+    coefficients: Array, targets: Sequence[TargetSurface], rotation: Array, degree: int, rounds: int = MOST_ROUNDS
 ) -> Array:
     """Coefficients (layers, harmonics, 3) in the world, taken onto their surfaces at a degree.
 
@@ -146,12 +148,12 @@ def closed(
         shape = place(layer, placement.inverse())
         for step in (*steps, degree):
             points = default_points(step)
-            shape = _closed(at_degree(shape, step), target.seen_from(rotation, points), points)
+            shape = _closed(at_degree(shape, step), target.seen_from(rotation, points), points, rounds)
         layers.append(place(shape, placement))
     return np.array(layers)
 
 
-def _closed(shape: Array, target: Cloud, points: int) -> Array:
+def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
     degree = degree_of(len(shape))
     transform, finer = icosphere_transform(points, degree), max(degree / TEMPLATE_DEGREE, 1)
     degrees = harmonic_degrees(degree)
@@ -165,14 +167,14 @@ def _closed(shape: Array, target: Cloud, points: int) -> Array:
     def adjoint(forces: Array) -> Array:
         return transform.adjoint(forces.T).T
 
-    for done in range(_ROUNDS.stop):
+    for done in range(rounds):
         moves = synthesise(change)
         model = Cloud.on_icosphere(home + moves)
         pairs = Pairs(model, target)
-        if done in _ROUNDS and (worst := pairs.residuals.max()) < least:
-            best, least = change, worst
-        if least < _CLOSE_ENOUGH * np.sqrt(target.areas.sum() / points):
-            break
+        worst, facing = pairs.residuals.max(), pairs.agreement[:points]
+        score = worst * (1 + _FS * model.areas[facing < 0].sum() / model.areas.sum())
+        if done >= _FEWEST_ROUNDS and score < least:
+            best, least = change, score
         # Lawson's weights grow on pairs that stay far apart, and lean towards the least maximum.
         urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
         weights = (
@@ -183,12 +185,17 @@ def _closed(shape: Array, target: Cloud, points: int) -> Array:
         system = _NormalEquations(pairs, weights)
         system.forces -= _HOLD / points * (moves - dot(moves, model.normals) * model.normals)
         system.isotropic += _HOLD / points
-        if (creases := np.maximum(0.3 - pairs.agreement[:points], 0)).any():
+        if (creases := np.maximum(0.3 - facing, 0)).any():
             fold_penalty = _FOLD_PENALTY / points * smoothed(creases)
             system.forces += 2 * fold_penalty * (smoothed(model.points) - model.points)
             system.isotropic += fold_penalty
-        change = change + system.solve(synthesise, adjoint, 1.0, roughness, change, _CLOSE_STEPS)
-    return np.asarray(shape + best.T)
+        # Without it, the crowded vertices around a thin tube overtake each other.
+        system.membrane = Membrane(model, _MEMBRANE / points)
+        scales = 1 + _single(np.pi * system.membrane.diagonal.mean() * degrees * (degrees + 1))
+        change = change + system.solve(synthesise, adjoint, scales, roughness, change, _CLOSE_STEPS)
+        if done + 1 >= _FEWEST_ROUNDS and worst < _CLOSE_ENOUGH * model.spacing:
+            return np.asarray(shape + change.T)
+    return np.asarray(shape + (best if np.isfinite(least) else change).T)
 
 
 class _NormalEquations:
@@ -204,13 +211,14 @@ class _NormalEquations:
         rows += [wx * x, wy * y, wz * z, wx * y, wy * z, wz * x]
         sums = np.array([np.bincount(pairs.ours, row) for row in rows], np.float32)
         self.forces, self.isotropic = sums[:3], sums[3]
+        self.membrane: Membrane | None = None
         self._matrices = sums[[[4, 7, 9], [7, 5, 8], [9, 8, 6]]]
 
     def solve(
         self,
         synthesise: Callable[[Array], Array],
         adjoint: Callable[[Array], Array],
-        mean_squares: Array | float,
+        mean_squares: Array,
         precisions: Array,
         amounts: Array,
         steps: int,
@@ -229,7 +237,10 @@ class _NormalEquations:
             if size < 1e-18:
                 break
             direction = scaled + size / before * direction
-            pushes = np.einsum("ijn,jn->in", matrices, synthesise(direction))
+            moves = synthesise(direction)
+            pushes = np.einsum("ijn,jn->in", matrices, moves)
+            if self.membrane:
+                pushes += self.membrane(moves)
             response = adjoint(pushes) + precisions * direction
             length, before = size / np.vdot(direction, response), size
             change += length * direction
@@ -243,6 +254,10 @@ def _synthesise(shape: Array, points: int) -> Array:
     if points < len(shape):
         return _single((real_harmonics(icosphere(points).points, degree) @ shape).T)
     return _single(icosphere_transform(points, degree).synthesise(_single(shape)).T)
+
+
+def _times(matrix: Array, rows: Array) -> Array:
+    return np.asarray(rows @ matrix)
 
 
 def _single(values: Array) -> Array:

@@ -87,6 +87,21 @@ def normalised(vectors: Array) -> Array:
     return np.asarray(vectors / np.sqrt(dot(vectors, vectors) + 1e-30))
 
 
+class Membrane:
+    """A Laplacian on an icosphere's vertices (3, n) that resists strain, the more on short edges."""
+
+    def __init__(self, cloud: Cloud, stiffness: float) -> None:
+        self._rings, means, _ = _stencils(cloud.points.shape[-1])
+        edges = cloud.points.take(self._rings, axis=1) - cloud.points[:, None]
+        shortness = 1 / (dot(edges, edges) / cloud.spacing**2 + 0.003)
+        self._weights = stiffness * shortness**2 * (means > 0)
+        self.diagonal = self._weights.sum(axis=0)
+
+    def __call__(self, moves: Array) -> Array:
+        around = np.einsum("ikn,kn->in", moves.take(self._rings, axis=1), self._weights)
+        return np.asarray(self.diagonal * moves - around)
+
+
 def smoothed(values: Array) -> Array:
     """Values (..., n) at an icosphere's vertices, averaged twice over their neighbours."""
     rings, means, _ = _stencils(values.shape[-1])
