@@ -26,7 +26,7 @@ from SRDSLib.registration.pose import AXES, SURE, Cue, Pose, PosePosterior
 
 TEMPLATE_CASES = 24
 _PASSES = range(2, 5)
-_CR = (24, 24)
+_CR = (8, 24)
 _NEAREST_LABELS = 3  # more would say the same thing again
 # How the cohort may lie, each with its probability beforehand.
 _AXIS_TRUSTS = {

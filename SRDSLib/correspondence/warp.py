@@ -17,7 +17,7 @@ from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.harmonics.basis import at_degree, degree_of, harmonic_degrees, place, real_harmonics
 from SRDSLib.harmonics.transform import icosphere_transform
-from SRDSLib.registration.clouds import Cloud, Membrane, Pairs, smoothed
+from SRDSLib.registration.clouds import Cloud, Pairs, smoothed
 from SRDSLib.registration.kernels import kernel_sum, leading_eigenpairs
 
 TEMPLATE_DEGREE = 20
@@ -35,7 +35,8 @@ _LANDMARK_WEIGHT = 0.02
 _DAMPING = 0.02
 # Closing the distance.
 _FEWEST_ROUNDS, MOST_ROUNDS = 4, 24
-_FS, _MEMBRANE = 10, 0.05
+_TOP, _FW = 10, 25
+_FS, _AP = 10, 2
 _COARSE_POINTS = 362
 _CLOSE_ENOUGH = 0.6  # of the vertices' spacing
 _MEMORY, _EMPHASIS = 0.9, 0.5
@@ -159,6 +160,8 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
     degrees = harmonic_degrees(degree)
     roughness = _single(_ROUGHNESS * (2.0 + degrees * (degrees + 1)) ** 1.75 / finer**4)
     home, change = _synthesise(shape, points), np.zeros((3, len(shape)), np.float32)
+    # Around a thin tube the vertices crowd, and the same degree is far finer detail.
+    roughness *= Cloud.on_icosphere(home).anisotropy ** _AP
     best, least, urgency = change, np.inf, np.zeros(1, np.float32)
 
     def synthesise(step: Array) -> Array:
@@ -176,7 +179,8 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
         if done >= _FEWEST_ROUNDS and score < least:
             best, least = change, score
         # Lawson's weights grow on pairs that stay far apart, and lean towards the least maximum.
-        urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
+        urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), _TOP)
+        urgency[:points] = np.minimum(urgency[:points], _FW)
         weights = (
             pairs.shares
             * (1 + _EMPHASIS * urgency)
@@ -189,10 +193,7 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
             fold_penalty = _FOLD_PENALTY / points * smoothed(creases)
             system.forces += 2 * fold_penalty * (smoothed(model.points) - model.points)
             system.isotropic += fold_penalty
-        # Without it, the crowded vertices around a thin tube overtake each other.
-        system.membrane = Membrane(model, _MEMBRANE / points)
-        scales = 1 + _single(np.pi * system.membrane.diagonal.mean() * degrees * (degrees + 1))
-        change = change + system.solve(synthesise, adjoint, scales, roughness, change, _CLOSE_STEPS)
+        change = change + system.solve(synthesise, adjoint, 1.0, roughness, change, _CLOSE_STEPS)
         if done + 1 >= _FEWEST_ROUNDS and worst < _CLOSE_ENOUGH * model.spacing:
             return np.asarray(shape + change.T)
     return np.asarray(shape + (best if np.isfinite(least) else change).T)
@@ -211,14 +212,13 @@ class _NormalEquations:
         rows += [wx * x, wy * y, wz * z, wx * y, wy * z, wz * x]
         sums = np.array([np.bincount(pairs.ours, row) for row in rows], np.float32)
         self.forces, self.isotropic = sums[:3], sums[3]
-        self.membrane: Membrane | None = None
         self._matrices = sums[[[4, 7, 9], [7, 5, 8], [9, 8, 6]]]
 
     def solve(
         self,
         synthesise: Callable[[Array], Array],
         adjoint: Callable[[Array], Array],
-        mean_squares: Array,
+        mean_squares: Array | float,
         precisions: Array,
         amounts: Array,
         steps: int,
@@ -237,10 +237,7 @@ class _NormalEquations:
             if size < 1e-18:
                 break
             direction = scaled + size / before * direction
-            moves = synthesise(direction)
-            pushes = np.einsum("ijn,jn->in", matrices, moves)
-            if self.membrane:
-                pushes += self.membrane(moves)
+            pushes = np.einsum("ijn,jn->in", matrices, synthesise(direction))
             response = adjoint(pushes) + precisions * direction
             length, before = size / np.vdot(direction, response), size
             change += length * direction
@@ -257,7 +254,8 @@ def _synthesise(shape: Array, points: int) -> Array:
 
 
 def _times(matrix: Array, rows: Array) -> Array:
-    return np.asarray(rows @ matrix)
+    # Row by row, because for so few rows BLAS would spend longer in copying the matrix.
+    return np.asarray(rows[:, None] @ matrix)[:, 0]
 
 
 def _single(values: Array) -> Array:

@@ -53,6 +53,12 @@ class Cloud:
         """The usual distance between neighbours."""
         return float(np.sqrt(self.areas.mean()))
 
+    @property
+    def anisotropy(self) -> float:
+        """1 where the points' areas are round, and half their aspect ratio where they are long."""
+        assert self.spans is not None
+        return float(np.median(np.sum(self.spans**2, axis=(0, 1)) / (2 * self.areas)))
+
     def turned(self, rotations: Array) -> "Cloud":
         """By a rotation or reflection (3, 3), or by each of several (k, 3, 3)."""
         turns = rotations.astype(np.float32)
@@ -85,21 +91,6 @@ class Cloud:
 def normalised(vectors: Array) -> Array:
     """Vectors (3, ...) at unit length; zero vectors stay zero."""
     return np.asarray(vectors / np.sqrt(dot(vectors, vectors) + 1e-30))
-
-
-class Membrane:
-    """A Laplacian on an icosphere's vertices (3, n) that resists strain, the more on short edges."""
-
-    def __init__(self, cloud: Cloud, stiffness: float) -> None:
-        self._rings, means, _ = _stencils(cloud.points.shape[-1])
-        edges = cloud.points.take(self._rings, axis=1) - cloud.points[:, None]
-        shortness = 1 / (dot(edges, edges) / cloud.spacing**2 + 0.003)
-        self._weights = stiffness * shortness**2 * (means > 0)
-        self.diagonal = self._weights.sum(axis=0)
-
-    def __call__(self, moves: Array) -> Array:
-        around = np.einsum("ikn,kn->in", moves.take(self._rings, axis=1), self._weights)
-        return np.asarray(self.diagonal * moves - around)
 
 
 def smoothed(values: Array) -> Array:
