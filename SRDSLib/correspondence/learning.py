@@ -17,8 +17,8 @@ from SRDSLib.correspondence.match import Match, match_at, search_poses
 from SRDSLib.correspondence.raycast import cast
 from SRDSLib.correspondence.spherical_map import own_map
 from SRDSLib.correspondence.target import TargetOrgan
-from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
-from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
+from SRDSLib.correspondence.template import Run, Template, survivors
+from SRDSLib.correspondence.warp import MOST_ROUNDS, TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import at_degree, place
 from SRDSLib.harmonics.transform import icosphere_transform
@@ -26,7 +26,7 @@ from SRDSLib.registration.pose import AXES, SURE, Cue, Pose, PosePosterior
 
 TEMPLATE_CASES = 24
 _PASSES = range(2, 5)
-_CR = (8, 24)
+_FIRST_ROUNDS = 8  # of closing the distance to one organ's own map, which is soon replaced
 _NEAREST_LABELS = 3  # more would say the same thing again
 # How the cohort may lie, each with its probability beforehand.
 _AXIS_TRUSTS = {
@@ -38,6 +38,7 @@ _AXIS_TRUSTS = {
 }
 _LABEL_TRUSTS = {SURE: 0.8, 0: 0.2}
 _BOTH_SIDES = {False: 0.97, True: 0.03}
+_USUAL_TILT = np.radians(10)
 _POINTS = default_points(TEMPLATE_DEGREE)
 
 _Matched = tuple[TargetOrgan, Match]
@@ -80,7 +81,12 @@ def learn_template(
             posterior.pose(template.cues, template.mirror_prior(target.side))
             for target, posterior in zip(targets, posteriors, strict=True)
         ]
-        matches = list(run(partial(_matched, template, _CR[done > 1]), list(zip(targets, poses, strict=True))))
+        matches = list(
+            run(
+                partial(_matched, template, MOST_ROUNDS if done > 1 else _FIRST_ROUNDS),
+                list(zip(targets, poses, strict=True)),
+            )
+        )
         matched = [
             (target, found)
             for target, found in zip(targets, matches, strict=True)
@@ -152,7 +158,9 @@ def _matched(template: Template, rounds: int, case: tuple[TargetOrgan, Pose]) ->
     found = match_at(template, target, pose)
     return replace(
         found,
-        coefficients=closed(found.coefficients, target.layers, pose.rotation, TEMPLATE_DEGREE, rounds),
+        coefficients=closed(
+            found.coefficients, target.layers, pose.rotation, TEMPLATE_DEGREE, rounds
+        ),
     )
 
 
@@ -224,10 +232,11 @@ def _cue(name: str, offsets: Array, before: Mapping[str, Cue]) -> Cue:
     direction = unit(directions.sum(axis=0) + 1e-9)
     trust = before[name].trust if name in before else SURE
     # The way to something near the centre is uncertain. That guess counts as two cases.
-    guess = np.radians(10) ** 2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
-    if name in AXES:
-        guess = SCANNER_AXES[name].spread ** 2
+    guess = _USUAL_TILT**2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
     variance = (2 * guess + np.sum(1 - directions @ direction)) / (len(offsets) + 1)
+    if name in AXES:
+        # A round organ is posed by the axes, and so cannot show how far they err.
+        variance = max(variance, _USUAL_TILT**2)
     return Cue(direction, float(np.sqrt(min(variance, 1e4))), trust)
 
 

@@ -82,9 +82,7 @@ def warped(template: Template, target: TargetOrgan, rotation: Array) -> tuple[Ar
         landmarks = np.stack(
             [prior.frame.inverse()(homes[own]), placement.inverse()(goals[own])], 1
         )
-        layers.append(
-            place(warp(prior, layer, rotation, landmarks), placement)
-        )
+        layers.append(place(warp(prior, layer, rotation, landmarks), placement))
     return np.array(layers), target.layers[0].placement(rotation) @ priors[0].frame.inverse()
 
 

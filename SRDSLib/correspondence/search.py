@@ -77,7 +77,7 @@ def _linearised(
         ],
         axis=-1,
     )
-    system = ((rows.mT * pairs.cauchy_weights()[:, None]) @ rows).astype(np.float64)
+    system = ((rows.mT * pairs.cauchy_weights[:, None]) @ rows).astype(np.float64)
     now = amounts.reshape(count, -1)
     system[:, :-4, :-4] += _STIFFNESS * np.eye(now.shape[1])
     system[:, :-4, -1] -= _STIFFNESS * now

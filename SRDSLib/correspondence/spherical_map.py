@@ -16,11 +16,9 @@ from SRDSLib.core.similarity import best_rotation
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
-from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.harmonics.basis import degree_of, harmonic_degrees, place, real_harmonics
-from SRDSLib.harmonics.transform import icosphere_transform
 
 _COPY_FACES = 3000, 20_000  # the fewest and most voxel faces on the genus-0 copy
 _RIDGE = 1e-7

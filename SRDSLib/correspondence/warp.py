@@ -30,18 +30,14 @@ _VARIANCES = 0.005 * _WIDTHS**2.5
 _PRIOR_POINTS, _PRIOR_DEGREE, _RANK = 642, 16, 200
 # The warp: the prior's weight against the mean squared residual, round by round.
 _STIFFNESS = np.geomspace(1e-3, 1e-8, 12, dtype=np.float32)
-_COARSE_ROUNDS, _COARSE_FIELDS = 4, 8
+_COARSE_ROUNDS, _COARSE_POINTS, _COARSE_FIELDS = 4, 362, 8
 _LANDMARK_WEIGHT = 0.02
-_DAMPING = 0.02
 # Closing the distance.
-_FEWEST_ROUNDS, MOST_ROUNDS = 4, 24
-_TOP, _FW = 10, 25
-_FS, _AP = 10, 2
-_COARSE_POINTS = 362
+_FEWEST_ROUNDS, MOST_ROUNDS = 4, 32
 _CLOSE_ENOUGH = 0.6  # of the vertices' spacing
-_MEMORY, _EMPHASIS = 0.9, 0.5
-_ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.02, 20.0
-_TAIL = 5.0
+_ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.01, 30.0
+_EMPHASIS, _MEMORY, _MOST_SPANNING = 0.8, 0.9, 25.0
+_DAMPING, _CLOSE_DAMPING = 0.02, 0.01
 _STEPS, _CLOSE_STEPS = 10, 6
 _DISTRUST, _CLOSE_DISTRUST = 0.05, 0.5
 
@@ -110,7 +106,7 @@ def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Ar
     goals = _single((landmarks[:, 1] - landmarks[:, 0]).T)
     for done, stiffness in enumerate(_STIFFNESS):
         if done in (0, _COARSE_ROUNDS):
-            points, tail = (WARP_POINTS, _TAIL) if done else (_COARSE_POINTS, 1.0)
+            points = WARP_POINTS if done else _COARSE_POINTS
             (home, fields), cloud = prior.sampled(points), target.seen_from(rotation, points)
             pinned = np.argmin(np.sum((landmarks[:, 0, :, None] - home) ** 2, axis=1), axis=1)
             # After the coarse rounds, broad fields cost as much as narrow ones, so that following
@@ -119,8 +115,9 @@ def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Ar
             settled, precisions = amounts.copy(), np.maximum(prior.variances / widest, 1)
         moves = amounts @ fields
         pairs = Pairs(Cloud.on_icosphere(home + moves), cloud)
-        weights = pairs.cauchy_weights(tail) * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
-        system = _NormalEquations(pairs, weights)
+        weights = pairs.cauchy_weights if done < _COARSE_ROUNDS else pairs.shares
+        weights = weights * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
+        system = _NormalEquations(pairs, weights, _DAMPING)
         np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
         np.add.at(system.isotropic, pinned, _LANDMARK_WEIGHT)
         amounts += system.solve(
@@ -135,7 +132,11 @@ def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Ar
 
 
 def closed(
-    coefficients: Array, targets: Sequence[TargetSurface], rotation: Array, degree: int, rounds: int = MOST_ROUNDS
+    coefficients: Array,
+    targets: Sequence[TargetSurface],
+    rotation: Array,
+    degree: int,
+    rounds: int = MOST_ROUNDS,
 ) -> Array:
     """Coefficients (layers, harmonics, 3) in the world, taken onto their surfaces at a degree.
 
@@ -149,7 +150,9 @@ def closed(
         shape = place(layer, placement.inverse())
         for step in (*steps, degree):
             points = default_points(step)
-            shape = _closed(at_degree(shape, step), target.seen_from(rotation, points), points, rounds)
+            shape = _closed(
+                at_degree(shape, step), target.seen_from(rotation, points), points, rounds
+            )
         layers.append(place(shape, placement))
     return np.array(layers)
 
@@ -161,7 +164,7 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
     roughness = _single(_ROUGHNESS * (2.0 + degrees * (degrees + 1)) ** 1.75 / finer**4)
     home, change = _synthesise(shape, points), np.zeros((3, len(shape)), np.float32)
     # Around a thin tube the vertices crowd, and the same degree is far finer detail.
-    roughness *= Cloud.on_icosphere(home).anisotropy ** _AP
+    roughness *= Cloud.on_icosphere(home).anisotropy ** 2.5
     best, least, urgency = change, np.inf, np.zeros(1, np.float32)
 
     def synthesise(step: Array) -> Array:
@@ -175,18 +178,19 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
         model = Cloud.on_icosphere(home + moves)
         pairs = Pairs(model, target)
         worst, facing = pairs.residuals.max(), pairs.agreement[:points]
-        score = worst * (1 + _FS * model.areas[facing < 0].sum() / model.areas.sum())
+        score = worst * (1 + 5 * model.areas[facing < 0].sum() / model.areas.sum())
         if done >= _FEWEST_ROUNDS and score < least:
             best, least = change, score
         # Lawson's weights grow on pairs that stay far apart, and lean towards the least maximum.
-        urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), _TOP)
-        urgency[:points] = np.minimum(urgency[:points], _FW)
+        urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
+        # Vertices that span a tunnel can never arrive, and would crumple at its rim.
+        urgency[:points] = np.minimum(urgency[:points], _MOST_SPANNING)
         weights = (
             pairs.shares
             * (1 + _EMPHASIS * urgency)
             * np.clip(0.3 + pairs.agreement, _CLOSE_DISTRUST, 1)
         )
-        system = _NormalEquations(pairs, weights)
+        system = _NormalEquations(pairs, weights, _CLOSE_DAMPING)
         system.forces -= _HOLD / points * (moves - dot(moves, model.normals) * model.normals)
         system.isotropic += _HOLD / points
         if (creases := np.maximum(0.3 - facing, 0)).any():
@@ -205,10 +209,10 @@ class _NormalEquations:
     That is a 3 x 3 matrix along the pairs' directions, and `isotropic` (n,) for damping.
     """
 
-    def __init__(self, pairs: Pairs, weights: Array) -> None:
+    def __init__(self, pairs: Pairs, weights: Array, damping: float) -> None:
         x, y, z = pairs.directions
         wx, wy, wz = weighted = weights * pairs.directions
-        rows = [*(weighted * pairs.residuals), _DAMPING * weights]
+        rows = [*(weighted * pairs.residuals), damping * weights]
         rows += [wx * x, wy * y, wz * z, wx * y, wy * z, wz * x]
         sums = np.array([np.bincount(pairs.ours, row) for row in rows], np.float32)
         self.forces, self.isotropic = sums[:3], sums[3]

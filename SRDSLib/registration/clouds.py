@@ -15,7 +15,7 @@ from SRDSLib.core.surface import Array, cross, dot, lengths, unit
 from SRDSLib.geometry.icosphere import icosphere
 
 _FEW_PAIRS = 300_000  # up to which trying them all is faster than sorting
-_K, _R, _F = 1.0, 0.7, 0.7
+_SLACK = 0.7  # of the way to its neighbours, over which a model's vertex stands for the surface
 _REACH = 1.2  # the normals' length in the distance that pairs points, in spacings of the model
 _RUN = 96  # queries that share a slab
 
@@ -149,11 +149,11 @@ class Pairs:
         depths = dot(across, gaps)
         aside = gaps - depths * across
         sideways = np.sqrt(dot(aside, aside) + 1e-30)
-        slack = np.full_like(sideways, _K * target.spacing)
+        slack = np.full_like(sideways, target.spacing)
         assert model.spans is not None
         back = np.s_[..., counts[0] :]
         widths = [dot(_taken(span, backward), aside[back]) for span in model.spans]
-        slack[back] = np.maximum(_R * np.hypot(*widths) / sideways[back], _F * slack[back])
+        slack[back] = _SLACK * np.maximum(np.hypot(*widths) / sideways[back], target.spacing)
         aside *= np.maximum(1 - slack / sideways, 0)
         misses = (depths + 1e-12) * across + aside
         self.residuals = np.sqrt(dot(misses, misses) + 1e-30)
@@ -164,9 +164,10 @@ class Pairs:
         """(...,) the mean squared residual."""
         return np.asarray(self.residuals**2 @ self.shares)
 
-    def cauchy_weights(self, tail: float = 1.0) -> Array:
-        """A heavy-tailed likelihood's weights, which halve at `tail` times the misfit."""
-        return np.asarray(self.shares / (1 + self.residuals**2 / (tail * self.misfit[..., None])))
+    @property
+    def cauchy_weights(self) -> Array:
+        """A heavy-tailed likelihood's weights, under which a lesion or a cut end counts little."""
+        return np.asarray(self.shares / (1 + self.residuals**2 / self.misfit[..., None]))
 
 
 def _taken(vectors: Array, rows: Array) -> Array:

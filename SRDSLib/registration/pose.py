@@ -23,7 +23,7 @@ _RIVAL_DEGREES = 60
 # The shape's degrees of freedom, at which its odds against a flip are about true on kidneys.
 _FREEDOM = 16.0
 # A warp makes up for a small turn, so within one mode the shape has only this share of its say.
-_TEMPERING = 0.25
+_TEMPERING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
