@@ -64,9 +64,15 @@ def _organ(layers):
     return extract_organ(Case("case", {str(i): part for i, part in enumerate(layers)}), Settings())
 
 
-def learn(organs, *, sides=None, sphere=None, **settings):
-    sides = sides or [""] * len(organs)
-    return learn_template(organs, Settings(**settings), sides=sides, sphere=sphere)
+def degrees_between(rotations, rotation):
+    """180 to a mirror image."""
+    cosines = (np.sum(rotations * rotation, axis=(-2, -1)) - 1) / 2
+    alike = np.linalg.det(rotations) * np.linalg.det(rotation) > 0
+    return np.degrees(np.arccos(np.where(alike, np.clip(cosines, -1, 1), -1)))
+
+
+def learn(organs, *, sphere=None, **settings):
+    return learn_template(organs, Settings(**settings), sphere=sphere)
 
 
 def fit(template, organ, degree=20, points=4002, **options):

@@ -19,7 +19,7 @@ from SRDSLib.geometry.distance import SurfaceLocator, TwoWay, two_way
 from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import degree_of
 
-_MOST_COVER = 1.25
+_MOST_COVER = 1.4  # times the area, of which spanning a tunnel at its rim takes up to 1.2
 _NOT_STAR_SHAPED = (
     "Some rays meet its surface more than once, so correspondence was found by 'map'."
 )
@@ -66,7 +66,7 @@ def fit_organ(
     notes: tuple[str, ...] = ()
     if template.method == "given":
         hand = given.handedness(template, organ)
-        if hand and (strict or given.corresponds(template, organ)):
+        if hand and (strict or template.vouched or given.corresponds(template, organ)):
             pose = Similarity(np.diag([hand, 1.0, 1.0]), np.zeros(3))
             return _kept(samplings, organ, pose)
         if strict:

@@ -12,7 +12,7 @@ from SRDSLib.core.similarity import LEFT_TO_RIGHT
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.match import NEGLIGIBLE, match, shape_distance
 from SRDSLib.correspondence.sampling import VERTICES_PER_HARMONIC, SharedMesh
-from SRDSLib.correspondence.spherical_map import is_sphere, map_to_sphere, own_map
+from SRDSLib.correspondence.spherical_map import is_sphere, map_to_sphere, own_map, ridge_fit
 from SRDSLib.correspondence.target import TargetOrgan, TargetSurface
 from SRDSLib.correspondence.template import SCANNER_AXES, Run, Template, survivors
 from SRDSLib.correspondence.warp import TEMPLATE_DEGREE
@@ -21,7 +21,6 @@ from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import (
     at_degree,
     harmonic_count,
-    harmonic_degrees,
     place,
     real_harmonics,
 )
@@ -64,7 +63,9 @@ def given_template(
     reference = _own_shape(meshes, typical)
     reference[:, 0] -= reference[:, 0].mean(axis=0)
     reference /= centroid_size(reference)
-    template = Template("given", reference, SCANNER_AXES, mirror=settings.mirror, meshes=meshes)
+    template = Template(
+        "given", reference, SCANNER_AXES, mirror=settings.mirror, meshes=meshes, vouched=asked
+    )
     if not asked and not all(
         survivors(run, partial(corresponds, template, slack=_COHORT_SLACK), alike)
     ):
@@ -188,14 +189,10 @@ def _corrected(directions: Array, mesh: Surface) -> Array:
 
     The vertices cannot move, but their places on the sphere are ours to choose (Hoschek 1988).
     """
-    degrees = harmonic_degrees(TEMPLATE_DEGREE)
-    ridge = np.diag(1e-7 * (degrees * (degrees + 1.0)) ** 2)
     weights, velocity = np.ones(len(directions)), np.zeros_like(directions)
     for _ in range(_CORRECTIONS):
         basis = real_harmonics(directions, TEMPLATE_DEGREE)
-        roots = np.sqrt(weights / weights.sum())[:, None]
-        rows = basis * roots
-        shape = np.linalg.solve(rows.T @ rows + ridge, rows.T @ (mesh.points * roots))
+        shape = ridge_fit(basis, mesh.points, weights)
         fitted = basis @ shape
         residuals = mesh.points - fitted
         squares = lengths(residuals) ** 2

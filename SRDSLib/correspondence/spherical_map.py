@@ -21,7 +21,6 @@ from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.harmonics.basis import degree_of, harmonic_degrees, place, real_harmonics
 
 _COPY_FACES = 3000, 20_000  # the fewest and most voxel faces on the genus-0 copy
-_RIDGE = 1e-7
 _MARGIN = 6
 _MOST_VOXELS = 1_000_000
 _LOST = 0.02  # the share of the organ's surface that the copy may leave out
@@ -29,7 +28,7 @@ _MOST_STEPS = 30
 
 
 def own_map(layers: Sequence[TargetSurface]) -> Array:
-    """Coefficients (layers, harmonics, 3) in the world of surfaces of any genus, with no template."""
+    """Coefficients (layers, harmonics, 3) in the world, of surfaces of any genus."""
     upright = np.eye(3)
     copies = [place(_parameterised(layer), layer.placement(upright)) for layer in layers]
     return closed(np.array(copies), layers, upright, TEMPLATE_DEGREE)
@@ -51,10 +50,10 @@ def _parameterised(target: TargetSurface) -> Array:
 
 
 def ridge_fit(basis: Array, points: Array, weights: Array) -> Array:
-    """Coefficients by weighted least squares, with a bending penalty to span gaps between points."""
+    """Weighted least squares, with a bending penalty that spans gaps between the points."""
     degrees = harmonic_degrees(degree_of(basis.shape[1]))
     roots = np.sqrt(weights / weights.sum())[:, None]
-    rows, ridge = basis * roots, np.diag(_RIDGE * (degrees * (degrees + 1.0)) ** 2)
+    rows, ridge = basis * roots, np.diag(1e-7 * (degrees * (degrees + 1.0)) ** 2)
     return np.linalg.solve(rows.T @ rows + ridge, rows.T @ (points * roots))
 
 

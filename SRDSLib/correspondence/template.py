@@ -30,7 +30,7 @@ class Template:
 
     `cues` are directions in the mean's frame, and `landmarks` places in it. With `mirror` the
     cohort has both sides; `side` is then the template's own, if a case's side is to decide.
-    `meshes` are those of the method "given".
+    `meshes` are those of the method "given", which is `vouched` for if the user asked for it.
     """
 
     method: str
@@ -40,6 +40,7 @@ class Template:
     mirror: bool = False
     side: str = ""
     meshes: tuple[SharedMesh, ...] = ()
+    vouched: bool = False
 
     @property
     def layer_count(self) -> int:
@@ -66,7 +67,9 @@ class Template:
     def to_arrays(self) -> dict[str, Array]:
         """Plain arrays for a file; `from_arrays` takes them back."""
         cues = [[*cue.direction, cue.spread, cue.trust] for cue in self.cues.values()]
-        arrays = {name: np.array(getattr(self, name)) for name in ("method", "mirror", "side")}
+        arrays = {
+            name: np.array(getattr(self, name)) for name in ("method", "mirror", "side", "vouched")
+        }
         arrays |= {
             "means": self.means,
             "cue_names": np.array(list(self.cues), str),
@@ -100,7 +103,8 @@ class Template:
             )
             for layer in range(len(arrays["means"]) if method == "given" else 0)
         )
-        return cls(method, arrays["means"], cues, landmarks, mirror, side, meshes)
+        vouched = bool(arrays.get("vouched", False))
+        return cls(method, arrays["means"], cues, landmarks, mirror, side, meshes, vouched)
 
 
 def survivors(run: Run, step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

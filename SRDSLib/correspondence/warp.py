@@ -33,7 +33,7 @@ _STIFFNESS = np.geomspace(1e-3, 1e-8, 12, dtype=np.float32)
 _COARSE_ROUNDS, _COARSE_POINTS, _COARSE_FIELDS = 4, 362, 8
 _LANDMARK_WEIGHT = 0.02
 # Closing the distance.
-_FEWEST_ROUNDS, MOST_ROUNDS = 4, 32
+_FEWEST_ROUNDS, MOST_ROUNDS, _PATIENCE = 4, 32, 8
 _CLOSE_ENOUGH = 0.6  # of the vertices' spacing
 _ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.01, 30.0
 _EMPHASIS, _MEMORY, _MOST_SPANNING = 0.8, 0.9, 25.0
@@ -165,7 +165,7 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
     home, change = _synthesise(shape, points), np.zeros((3, len(shape)), np.float32)
     # Around a thin tube the vertices crowd, and the same degree is far finer detail.
     roughness *= Cloud.on_icosphere(home).anisotropy ** 2.5
-    best, least, urgency = change, np.inf, np.zeros(1, np.float32)
+    best, least, bettered, urgency = change, np.inf, 0, np.zeros(1, np.float32)
 
     def synthesise(step: Array) -> Array:
         return np.ascontiguousarray(transform.synthesise(step.T).T)
@@ -178,9 +178,13 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
         model = Cloud.on_icosphere(home + moves)
         pairs = Pairs(model, target)
         worst, facing = pairs.residuals.max(), pairs.agreement[:points]
-        score = worst * (1 + 5 * model.areas[facing < 0].sum() / model.areas.sum())
-        if done >= _FEWEST_ROUNDS and score < least:
-            best, least = change, score
+        # A fit can come nearer by crumpling, which shows as folds and as surplus area.
+        area = model.areas.sum()
+        surplus = max(area / target.areas.sum() - 1, 0) + model.areas[facing < 0].sum() / area
+        if done >= _FEWEST_ROUNDS and (score := worst * (1 + 5 * surplus)) < least:
+            best, least, bettered = change, score, done
+        if done - bettered > _PATIENCE:
+            break
         # Lawson's weights grow on pairs that stay far apart, and lean towards the least maximum.
         urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
         # Vertices that span a tunnel can never arrive, and would crumple at its rim.
@@ -200,7 +204,7 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
         change = change + system.solve(synthesise, adjoint, 1.0, roughness, change, _CLOSE_STEPS)
         if done + 1 >= _FEWEST_ROUNDS and worst < _CLOSE_ENOUGH * model.spacing:
             return np.asarray(shape + change.T)
-    return np.asarray(shape + (best if np.isfinite(least) else change).T)
+    return np.asarray(shape + best.T)
 
 
 class _NormalEquations:

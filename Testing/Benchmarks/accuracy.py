@@ -7,18 +7,18 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+from matching import degrees_between
 from real_cases import abdomen, ct_kidneys, data_folder, hippocampi, read_cases
 from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from SRDSLib.correspondence.rigid import angles_between
 
 import SRDSLib as srds
 from SRDSLib.core.surface import lengths
 from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.simulation.organs import kidney
-from SRDSLib.workflows.fit import fit_cohort
+from SRDSLib.workflows.train import fit_cohort
 
 ORGANS = ("right kidney", "left kidney", "spleen", "liver")
 
@@ -34,7 +34,7 @@ def fits(data, runner):
         "| Folded, worst |"
     )
     for name, cases in sets.items():
-        results = srds.fit(cases, runner=runner)
+        results = srds.fit([replace(case, subject="") for case in cases], runner=runner)
         hausdorff = results.values("hausdorff_mm")
         print(
             f"| {name} | {len(hausdorff)} of {len(cases)} | {np.median(hausdorff):.2f} | "
@@ -147,12 +147,12 @@ def _flips(data, runner):
             turned.append(srds.Case(case.name, {"surface": moved}))
         fits = [case.fit for case in fit_cohort(turned, srds.Settings(degree=12), runner).cases]
         back = turns.mT @ np.array([fit.pose.rotation for fit in fits])
-        angles = np.array([angles_between(back, rotation) for rotation in back])
+        angles = np.array([degrees_between(back, rotation) for rotation in back])
         flipped = angles[np.sum(angles < 70, axis=1).argmax()] > 90
-        flagged = np.array([fit.ambiguous for fit in fits])
+        flagged = np.array([fit.undecided for fit in fits])
         print(
-            f"| {name} | {len(cases)} | {flipped.sum()} flipped | {flagged.sum()} warned of | "
-            f"{np.sum(flipped & ~flagged)} flipped with no warning |"
+            f"| {name} | {len(cases)} | {flipped.sum()} flipped | {flagged.sum()} undecided | "
+            f"{np.sum(flipped & ~flagged)} flipped and kept |"
         )
 
 

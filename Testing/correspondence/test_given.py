@@ -105,7 +105,28 @@ def test_a_mirrored_mesh_keeps_its_vertices(rng):
 def test_too_few_vertices_are_refused_and_auto_avoids_them(cohort):
     with pytest.raises(SRDSError, match="too few for degree 30"):
         fit(cohort[1], as_meshes(cohort[0][0]), degree=30)
-    assert learn([as_meshes(star(162))]).method != "given"
+    assert learn([as_meshes(star(162))] * 2).method == "map"
+    assert learn([as_meshes(BASE)] * 2, degree=30).method == "map"
+
+
+def test_a_lone_mesh_has_no_correspondence_to_keep():
+    assert learn([as_meshes(BASE)]).method == "map"
+
+
+def test_meshes_with_a_handle_keep_their_vertices(rng):
+    ring = as_labels(torus(major=12, minor=10), spacing=1.5).closed[0]
+    meshes = [warped(ring, rng, 0.03) for _ in range(3)]
+    template = learn([as_meshes(mesh) for mesh in meshes])
+    result = fit(template, as_meshes(meshes[1]))
+    assert ring.euler_number() == 0
+    assert result.method == "given"
+    assert np.median(lengths(shown(template, result).points - meshes[1].points)) < 0.2
+
+
+def test_a_correspondence_that_the_user_vouched_for_is_not_doubted_later(rng):
+    organs = [as_meshes(reparameterised(rng)) for _ in range(3)]
+    stored = Template.from_arrays(learn(organs, method="given").to_arrays())
+    assert fit(stored, as_meshes(reparameterised(rng))).method == "given"
 
 
 def test_what_given_cannot_take_is_refused_by_name(cohort):
@@ -113,11 +134,9 @@ def test_what_given_cannot_take_is_refused_by_name(cohort):
         fit(cohort[1], as_meshes(star()), strict=True)
     with pytest.raises(SRDSError, match="label maps"):
         learn([as_labels(BASE)], method="given")
-    with pytest.raises(SRDSError, match="handle"):
-        learn([as_meshes(torus())], method="given")
     with pytest.raises(SRDSError, match="own vertices and triangles"):
         learn([as_meshes(BASE)], sphere=[ball()])
     with pytest.raises(SRDSError, match="not round"):
         learn([as_meshes(BASE)], sphere=[BASE])
-    with pytest.raises(SRDSError, match="--method given"):
+    with pytest.raises(SRDSError, match='method="given"'):
         learn([as_meshes(BASE)], sphere=[Surface(DIRECTIONS, FACES)], method="map")

@@ -16,14 +16,16 @@ from matching import (
 )
 from scipy.spatial import KDTree
 from solids import torus
-from SRDSLib.correspondence.measured import Measured
-from SRDSLib.correspondence.sample import over
 
+from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.errors import SRDSError
+from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Surface, lengths
-from SRDSLib.correspondence.fit import raise_degree
-from SRDSLib.correspondence.template import Template
-from SRDSLib.geometry.distance import two_way
+from SRDSLib.correspondence.fit import folded_share, raise_degree, require_single_cover
+from SRDSLib.correspondence.template import Template, survivors
+from SRDSLib.geometry.distance import SurfaceLocator, two_way
+from SRDSLib.geometry.icosphere import icosphere
+from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.harmonics.basis import at_degree
 
 
@@ -98,7 +100,7 @@ def test_raising_the_degree_comes_nearer_and_keeps_the_vertices(cohort):
     assert np.linalg.norm(high.coefficients - at_degree(middle.coefficients, 32)) < 0.5
 
 
-def test_a_shape_far_from_the_template_is_reached_by_its_own_map(cohort):
+def test_a_shape_far_from_the_template_is_reached(cohort):
     result = fit(cohort[2], as_labels(c_tube()))
     assert hausdorff(result) < 2
     assert result.folded < 0.01
@@ -126,11 +128,47 @@ def test_layers_share_a_pose_and_a_parameterisation(rng):
         fit(template, as_labels(star()))
 
 
-def test_folded_is_the_share_that_faces_the_wrong_way(cohort):
-    _, organs, template = cohort
-    shape, sampling = fit(template, organs[0]).coefficients[0], template.samplings(20, 4002)[0]
-    assert Measured.of(sampling, shape, organs[0].closed[0], mirrored=False).folded == 0
-    assert Measured.of(sampling, shape, organs[0].closed[0], mirrored=True).folded == 1
+def test_folded_is_the_share_that_faces_the_wrong_way():
+    surface = star()
+    inside_out, truth = Surface(surface.points, surface.faces[:, ::-1]), SurfaceLocator(surface)
+    assert folded_share(surface, truth, two_way(surface, truth)) == 0
+    assert folded_share(inside_out, truth, two_way(inside_out, truth)) == 1
+
+
+def test_a_surface_that_wraps_its_organ_twice_fails_however_near_it_lies():
+    sphere = icosphere(4002)
+    x, y, z = sphere.points.T
+    turned = np.hypot(x, y) * np.exp(2j * np.arctan2(y, x))
+    twice = Surface(20 * np.column_stack([turned.real, turned.imag, z]), sphere.faces)
+    ball = Surface(20 * sphere.points, sphere.faces)
+    error = two_way(twice, ball)
+    assert error.hausdorff < 0.2
+    with pytest.raises(SRDSError, match=r"(19\d|200)% of its area"):
+        require_single_cover(twice, ball, error)
+
+
+@pytest.mark.parametrize("bend", [0, 20])
+def test_a_tube_fifty_times_as_long_as_wide_is_covered_once(bend):
+    k, j, i = np.indices((306, 14 + bend, 14))
+    across = np.hypot(i - 6.6, j - 6.3 - bend * np.sin(np.pi * k / 300) ** 2)
+    organ = extract_organ(
+        Case("tube", {"surface": Mask((across < 3) & (k > 2) & (k < 303), np.eye(4))}), Settings()
+    )
+    template = learn([organ])
+    surface, truth = shown(template, fit(template, organ)), organ.closed[0]
+    assert surface.volume() == pytest.approx(truth.volume(), rel=0.05)
+    assert surface.face_areas().sum() == pytest.approx(truth.face_areas().sum(), rel=0.05)
+
+
+def test_a_lesion_moves_its_own_vertices_and_few_others(cohort):
+    truths, _, template = cohort
+    sound = truths[2]
+    heights = 7 * np.exp(-((lengths(sound.points - sound.points[3000]) / 6) ** 2) / 2)
+    bulged = Surface(sound.points + heights[:, None] * sound.vertex_normals(), sound.faces)
+    before, after = (shown(template, fit(template, as_meshes(s))) for s in (sound, bulged))
+    moves = lengths(before.points - after.points)
+    assert np.median(moves) < 1
+    assert moves.max() > 6
 
 
 def test_one_refused_organ_does_not_fail_the_sample():
@@ -139,6 +177,6 @@ def test_one_refused_organ_does_not_fail_the_sample():
             raise SRDSError("negative")
         return 2 * number
 
-    assert over(map, step, [1, -1, 3]) == [2, 6]
+    assert survivors(map, step, [1, -1, 3]) == [2, 6]
     with pytest.raises(SRDSError, match="negative"):
-        over(map, step, [-1])
+        survivors(map, step, [-1])

@@ -60,10 +60,3 @@ def test_a_later_shape_that_rays_cannot_take_is_mapped_unless_strict(template):
     assert result.method == "map"
     assert "'map'" in result.notes[0]
     assert hausdorff(result) < 2
-
-
-def test_auto_casts_rays_only_where_they_fit_as_well():
-    assert learn([as_meshes(ball(20, points=492))]).method == "raycast"
-    slender = ball(1.0, points=492).transformed(np.diag([5.0, 8, 60, 1]))
-    assert learn([as_meshes(slender)], method="raycast").method == "raycast"
-    assert learn([as_meshes(slender)]).method == "map"

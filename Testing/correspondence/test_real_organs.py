@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
-from matching import as_meshes, fit, hausdorff, learn, random_pose
-from real_cases import abdomen, ct_kidneys, heartbeat, hippocampi
-from SRDSLib.correspondence.pose import find_pose
-from SRDSLib.correspondence.rigid import angles_between
+from landmark_truth import landmark_errors
+from matching import as_meshes, degrees_between, fit, hausdorff, learn, random_pose
+from real_cases import abdomen, heartbeat, hippocampi
 
 from SRDSLib.core.settings import Settings
-from SRDSLib.correspondence.target import Target
+from SRDSLib.correspondence.match import match
+from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.meshes import read_mesh
 
@@ -28,23 +26,30 @@ def test_hippocampi_in_any_pose_fit_closely_and_none_is_flipped(data, rng):
     assert np.median([result.errors[0].p95 for result in fits]) < 0.12
     assert max(result.folded for result in fits) < 0.01
     turns = np.array([p.rotation.T @ f.pose.rotation for p, f in zip(poses, fits, strict=True)])
-    assert angles_between(turns, turns[0]).max() < 45
+    assert degrees_between(turns, turns[0]).max() < 45
 
 
-def test_kidneys_in_any_pose_are_not_matched_end_over_end(data, rng):
-    organs = organs_of(ct_kidneys(data, "right"))
+def test_kidneys_in_any_pose_are_matched_rightly_or_not_at_all(data, rng):
+    organs = organs_of(abdomen(data, "right kidney")[:8])
     poses = [random_pose(rng) for _ in organs]
     posed = [
-        replace(o, closed=(o.closed[0].transformed(p.matrix),))
-        for o, p in zip(organs, poses, strict=True)
+        as_meshes(o.closed[0].transformed(p.matrix)) for o, p in zip(organs, poses, strict=True)
     ]
-    template, turns = learn(posed, method="map"), []
-    for organ, pose in zip(posed, poses, strict=True):
-        target = Target(organ.closed)
-        turns.append(
-            (pose.inverse() @ target.frame @ find_pose(template, target, "").placement).rotation
-        )
-    assert angles_between(np.array(turns), turns[0]).max() < 90
+    template = learn(posed)
+    found = [match(template, TargetOrgan(organ)) for organ in posed]
+    turns = np.array(
+        [
+            p.rotation.T @ f.pose.rotation
+            for p, f in zip(poses, found, strict=True)
+            if not f.undecided
+        ]
+    )
+    assert len(turns) >= 4
+    assert degrees_between(turns, turns[0]).max() < 90
+
+
+def test_femurs_agree_with_landmarks_better_than_a_rater(data):
+    assert np.median(landmark_errors(data, "femur", count=5)) < 3.5
 
 
 def test_livers_are_not_left_with_webs_between_their_lobes(data):

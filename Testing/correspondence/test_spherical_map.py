@@ -1,17 +1,12 @@
 import numpy as np
 import pytest
 from matching import c_tube, star
-from scipy.spatial.transform import Rotation
 from solids import ball, box, joined, torus
-from SRDSLib.correspondence.envelope import envelope
-from SRDSLib.correspondence.sphere_map import is_sphere, map_to_sphere
-from SRDSLib.correspondence.turning import best_turn
 
 from SRDSLib.core.surface import Surface, lengths
-from SRDSLib.correspondence.target import Target
+from SRDSLib.correspondence.spherical_map import envelope, is_sphere, map_to_sphere
+from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.geometry.distance import two_way
-from SRDSLib.harmonics.basis import degree_of, real_harmonics
-from SRDSLib.harmonics.transform import icosphere_transform
 
 
 @pytest.mark.parametrize("surface", [star(), c_tube()], ids=["star", "tube"])
@@ -38,26 +33,18 @@ def test_the_envelope_of_a_ring_has_no_handle_and_stays_near():
 
 
 def test_the_envelope_keeps_a_wall_thinner_than_its_voxels():
-    target = Target([box((0, 0, 0), (60, 40, 0.2))])
-    copy = envelope(target.layers[0], target.cloud(0).points.T, 0.1)
+    target = TargetSurface(box((0, 0, 0), (60, 40, 0.2)))
+    copy = envelope(target.surface, target.cloud().points.T, 0.1)
     assert is_sphere(copy)
-    assert two_way(copy, target.layers[0]).hausdorff < 0.3
-
-
-@pytest.mark.parametrize("turn", [(np.pi, 0, 0), (0, 0, np.pi / 2), (1.2, -2.0, 0.7)])
-def test_a_turned_parameterisation_is_turned_back(turn):
-    shape = icosphere_transform(2562, 8).analyse(star().points)
-    rotation = Rotation.from_rotvec(turn).as_matrix()
-    transform = icosphere_transform(1002, degree := degree_of(len(shape)))
-    turned = transform.analyse(real_harmonics(transform.directions @ rotation, degree) @ shape)
-    found = best_turn(turned, shape)
-    np.testing.assert_allclose(found, rotation.T, atol=1e-3)
+    assert two_way(copy, target.surface).hausdorff < 0.3
 
 
 def test_large_triangles_are_sampled_evenly_by_area():
-    target = Target([box((0, 0, 0), (10, 20, 60))])
-    cloud = target.cloud(0)
+    target = TargetSurface(box((0, 0, 0), (10, 20, 60)))
+    cloud = target.cloud()
     points = target.frame(cloud.points.T)
-    assert cloud.shares[points[:, 2] < 15].sum() == pytest.approx((200 + 15 * 60) / 4000, abs=0.06)
+    assert cloud.areas[points[:, 2] < 15].sum() / cloud.areas.sum() == pytest.approx(
+        (200 + 15 * 60) / 4000, abs=0.06
+    )
     probes = np.column_stack([np.zeros(50), np.full(50, 7), np.linspace(0, 60, 50)])
     assert lengths(probes[:, None] - points).min(axis=1).max() < 2
