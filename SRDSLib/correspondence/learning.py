@@ -235,8 +235,9 @@ def _cue(name: str, offsets: Array, before: Mapping[str, Cue]) -> Cue:
     guess = _USUAL_TILT**2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
     variance = (2 * guess + np.sum(1 - directions @ direction)) / (len(offsets) + 1)
     if name in AXES:
-        # A round organ is posed by the axes, and so cannot show how far they err.
-        variance = max(variance, _USUAL_TILT**2)
+        # A round organ is posed by the axes, and so cannot show how far they err. Axes that err
+        # widely are not axes, which is for their trust to say.
+        variance = np.clip(variance, _USUAL_TILT**2, (2 * _USUAL_TILT) ** 2)
     return Cue(direction, float(np.sqrt(min(variance, 1e4))), trust)
 
 

@@ -31,11 +31,12 @@ _PRIOR_POINTS, _PRIOR_DEGREE, _RANK = 642, 16, 200
 # The warp: the prior's weight against the mean squared residual, round by round.
 _STIFFNESS = np.geomspace(1e-3, 1e-8, 12, dtype=np.float32)
 _COARSE_ROUNDS, _COARSE_POINTS, _COARSE_FIELDS = 4, 362, 8
+_REPEATS, _NEAR = 4, 0.3  # a round is repeated while the gap is over this share of the spacing
 _LANDMARK_WEIGHT = 0.02
 # Closing the distance.
-_FEWEST_ROUNDS, MOST_ROUNDS, _PATIENCE = 4, 32, 8
+_FEWEST_ROUNDS, MOST_ROUNDS, _PATIENCE = 4, 32, 12
 _CLOSE_ENOUGH = 0.6  # of the vertices' spacing
-_ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.01, 30.0
+_ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.015, 30.0
 _EMPHASIS, _MEMORY, _MOST_SPANNING = 0.8, 0.9, 25.0
 _DAMPING, _CLOSE_DAMPING = 0.02, 0.01
 _STEPS, _CLOSE_STEPS = 10, 6
@@ -113,21 +114,24 @@ def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Ar
             # a lesion does not shift the whole organ.
             widest = prior.variances[_COARSE_FIELDS if done else 0]
             settled, precisions = amounts.copy(), np.maximum(prior.variances / widest, 1)
-        moves = amounts @ fields
-        pairs = Pairs(Cloud.on_icosphere(home + moves), cloud)
-        weights = pairs.cauchy_weights if done < _COARSE_ROUNDS else pairs.shares
-        weights = weights * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
-        system = _NormalEquations(pairs, weights, _DAMPING)
-        np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
-        np.add.at(system.isotropic, pinned, _LANDMARK_WEIGHT)
-        amounts += system.solve(
-            partial(_times, fields),
-            partial(_times, fields.T),
-            prior.variances,
-            stiffness * precisions,
-            amounts - settled,
-            _STEPS,
-        )
+        for _ in range(_REPEATS):
+            moves = amounts @ fields
+            pairs = Pairs(Cloud.on_icosphere(home + moves), cloud)
+            weights = pairs.cauchy_weights if done < _COARSE_ROUNDS else pairs.shares
+            weights = weights * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
+            system = _NormalEquations(pairs, weights, _DAMPING)
+            np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
+            np.add.at(system.isotropic, pinned, _LANDMARK_WEIGHT)
+            amounts += system.solve(
+                partial(_times, fields),
+                partial(_times, fields.T),
+                prior.variances,
+                stiffness * precisions,
+                amounts - settled,
+                _STEPS,
+            )
+            if pairs.misfit < (_NEAR * cloud.spacing) ** 2:
+                break
     return prior.warped(amounts)
 
 

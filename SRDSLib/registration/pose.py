@@ -23,7 +23,7 @@ _RIVAL_DEGREES = 60
 # The shape's degrees of freedom, at which its odds against a flip are about true on kidneys.
 _FREEDOM = 16.0
 # A warp makes up for a small turn, so within one mode the shape has only this share of its say.
-_TEMPERING = 0.1
+_TEMPERING = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,12 +115,11 @@ class PosePosterior:
         masses = hands * self._by_shape * self._by_cues(cues, self._grid)
         hand, index = np.unravel_index(masses.argmax(), masses.shape)
         rotation = self._grid[hand, index]
-        for _ in range(2):
-            near = (_neighbourhood().reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3).mT
+        rotation = best_rotation(rotation.astype(np.float64), mirrored=bool(hand))
+        for degrees in (8.0, 2.0, 0.5, 0.125):
+            near = (_neighbourhood(degrees).reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3).mT
             weights = self._shape.at(near, bool(hand)) ** _TEMPERING * self._by_cues(cues, near)
-            rotation = best_rotation(
-                np.tensordot((weights / weights.max()) ** 4, near, 1), mirrored=bool(hand)
-            )
+            rotation = near[weights.argmax()]
         far = np.ones(masses.shape, bool)
         far[hand] = _traces(self._grid[hand], rotation) < 1 + 2 * np.cos(np.radians(_RIVAL_DEGREES))
         rival = self._grid.reshape(-1, 3, 3)[np.argmax(masses * far)].astype(np.float64)
@@ -153,7 +152,7 @@ def _grid() -> Array:
 
 
 @cache
-def _neighbourhood() -> Array:
-    """Turns of up to the grid's spacing about each axis, on which a mode is refined."""
-    steps = np.radians(4.0) * (np.indices((9, 9, 9)).reshape(3, -1).T - 4)
+def _neighbourhood(degrees: float) -> Array:
+    """Turns of up to three such steps about each axis, on which a mode is refined."""
+    steps = np.radians(degrees) * (np.indices((7, 7, 7)).reshape(3, -1).T - 3)
     return np.asarray(Rotation.from_rotvec(steps).as_matrix())

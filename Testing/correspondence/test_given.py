@@ -138,5 +138,5 @@ def test_what_given_cannot_take_is_refused_by_name(cohort):
         learn([as_meshes(BASE)], sphere=[ball()])
     with pytest.raises(SRDSError, match="not round"):
         learn([as_meshes(BASE)], sphere=[BASE])
-    with pytest.raises(SRDSError, match='method="given"'):
+    with pytest.raises(SRDSError, match="method='given'"):
         learn([as_meshes(BASE)], sphere=[Surface(DIRECTIONS, FACES)], method="map")
