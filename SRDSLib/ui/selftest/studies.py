@@ -44,11 +44,12 @@ def abnormal(user: User) -> None:
     node = user.node("SRDS deviation")
     test.assertTrue(node.GetDisplayNode().GetVisibility())
     peak = points_of(node)[np.abs(values_of(node, "Z")).argmax()]
-    test.assertLess(np.linalg.norm(peak - _SPOT - [0, -6, 0]), 5)
+    test.assertLess(np.linalg.norm(peak - _SPOT), 9)
+    test.assertAlmostEqual(values_of(node, "Deviation").max(), 6, delta=1)
     for plane in user.scene.GetNodesByClass("vtkMRMLSliceNode"):
         matrix = plane.GetSliceToRAS()
         normal, origin = ([matrix.GetElement(row, c) for row in range(3)] for c in (2, 3))
-        test.assertLess(abs((swap_ras_lps(peak) - origin) @ normal), 1)
+        test.assertLess(abs((swap_ras_lps(peak) - origin) @ normal), 0.1)
     user.press(tool.export, answer=user.folder)
     test.assertTrue((user.folder / "meshes" / "patient.vtp").exists())
 
