@@ -74,21 +74,18 @@ def write_transform(path: Path, warp: Warp) -> None:
     """Write it as ITK and Slicer keep transforms: the map that resamples, from after to before."""
     import SimpleITK as sitk  # slow to load
 
-    with quiet_itk():
-        sitk.WriteTransform(sitk.CompositeTransform(_itk_parts(warp.inverse)), library_name(path))
-
-
-def _itk_parts(warp: Warp) -> list[Any]:
-    """The rigid motion and the B-spline. ITK applies the last first."""
-    import SimpleITK as sitk
-
-    lattice = warp.lattice
-    vectors = warp.coefficients @ (lattice.scale * lattice.rotation.T)
+    lattice = warp.inverse.lattice
+    vectors = warp.inverse.coefficients @ (lattice.scale * lattice.rotation.T)
     images = [_placed(sitk.GetImageFromArray(axis), lattice.matrix) for axis in vectors.T.copy()]
-    rigid = sitk.AffineTransform(
-        warp.pose.rotation.ravel().tolist(), warp.pose.translation.tolist()
-    )
-    return [rigid, sitk.BSplineTransform(images, 3)]
+    parts = [_rigid(warp.inverse), sitk.BSplineTransform(images, 3)]  # ITK applies the last first
+    with quiet_itk():
+        sitk.WriteTransform(sitk.CompositeTransform(parts), library_name(path))
+
+
+def _rigid(warp: Warp) -> Any:
+    from SimpleITK import AffineTransform
+
+    return AffineTransform(warp.pose.rotation.ravel().tolist(), warp.pose.translation.tolist())
 
 
 def _placed(image: Any, voxel_to_world: Array) -> Any:
@@ -275,13 +272,9 @@ class _CarriedImage(CarriedFile):
         grid = self._grid.copy()
         grid[:3, 3] += grid[:3, :3] @ low
         reference = _placed(sitk.Image((high - low).tolist(), sitk.sitkUInt8), grid)
-        # ITK is several times quicker through a fine displacement field than through a B-spline.
-        rigid, spline = _itk_parts(warp.inverse)
-        first = spline.GetCoefficientImages()[0]
-        size, spacing = [2 * n - 1 for n in first.GetSize()], [s / 2 for s in first.GetSpacing()]
-        field = sitk.TransformToDisplacementField(
-            spline, sitk.sitkVectorFloat64, size, first.GetOrigin(), spacing, first.GetDirection()
-        )
+        vectors, lattice = warp.inverse.displacement_field()
+        field = _placed(sitk.GetImageFromArray(vectors.transpose(2, 1, 0, 3)), lattice.matrix)
+        rigid = _rigid(warp.inverse)
         transform = sitk.CompositeTransform([rigid, sitk.DisplacementFieldTransform(field)])
         method = sitk.sitkNearestNeighbor if self._is_labels else sitk.sitkLinear
         layers = [

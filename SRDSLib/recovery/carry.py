@@ -17,6 +17,8 @@ from SRDSLib.recovery.prior import ElasticPrior, inverse_distance
 from SRDSLib.recovery.uncertainty import Posterior
 
 _FADE = 1.0  # radii beyond the organ, in which the deformation fades away
+_HALVING = Similarity(np.eye(3), np.zeros(3), 0.5)
+_CUBIC_AT_HALVES = np.array([32, 23, 8, 1, 0]) / 48
 _MOST_BOUNDS = 5000
 _LEAST_JACOBIAN = 0.2
 # A cubic B-spline's value and slope at a node, and midway between two.
@@ -61,10 +63,20 @@ class Warp:
         moves = 2 * (_through(spline.GetInverse(), places) - places).reshape(*shape, 3)
         for axis in range(3):
             moves = ndimage.spline_filter1d(moves, axis=axis)
-        halving = Similarity(np.eye(3), np.zeros(3), 0.5)
         return Warp(
-            moves, self.pose @ self.lattice @ halving, self.pose.inverse(), self(self.organ)
+            moves, self.pose @ self.lattice @ _HALVING, self.pose.inverse(), self(self.organ)
         )
+
+    def displacement_field(self) -> tuple[Array, Similarity]:
+        """The B-spline as vectors (i, j, k, 3) in LPS mm, and their lattice, twice as fine.
+
+        Resampling through such a field is several times quicker.
+        """
+        vectors = self.coefficients @ (self.lattice.scale * self.lattice.rotation.T)
+        for count in vectors.shape[2::-1]:
+            offsets = np.abs(np.arange(2 * count - 1)[:, None] - 2 * np.arange(count))
+            vectors = np.tensordot(_CUBIC_AT_HALVES[np.minimum(offsets, 4)], vectors, (1, 2))
+        return vectors, self.lattice @ _HALVING
 
     def _spline(self) -> Any:
         spline = vtkBSplineTransform()

@@ -76,14 +76,13 @@ def trial(recovery, organ, points, before, after, landmarks=None):
     return *errors, np.mean(lengths(ours - after) <= bounds), bounds.mean(), not found.pinned_down
 
 
-def published(data, phantom=True):
+def published(data):
     heading("Set", "Start", "Best rigid", "Rigid ICP", "pycpd", "SRDS", "Within the bound", "Bound")
     folder, sets = data / "liver_deformed", []
-    if phantom:
-        markers = (f"phantom/{w}ConfigurationMarkerPositions.vtk" for w in ("Initial", "Deformed"))
-        view = {"Liver phantom": read_points(folder / "phantom/PartialDeformedSurfaceFromCT.stl")}
-        organ = organ_of(folder / "phantom/initial-surface.stl")
-        sets.append((organ, view, *(nodes(folder / name) for name in markers)))
+    markers = (f"phantom/{w}ConfigurationMarkerPositions.vtk" for w in ("Initial", "Deformed"))
+    view = {"Liver phantom": read_points(folder / "phantom/PartialDeformedSurfaceFromCT.stl")}
+    organ = organ_of(folder / "phantom/initial-surface.stl")
+    sets.append((organ, view, *(nodes(folder / name) for name in markers)))
     organ, _, *targets = simulated_liver(data)
     names = ("xy", "xz", "yz", "xz-hemi")
     views = {f"Simulated liver, {n}": read_points(folder / f"simulated/{n}.stl") for n in names}
@@ -198,9 +197,8 @@ def speed(data):
             capture_output=True,
         )
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"\nFrom files to files: {used.ru_utime + used.ru_stime:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB"
-    )
+    seconds = used.ru_utime + used.ru_stime
+    print(f"\nFrom files to files: {seconds:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB")
 
     rng, (organ, whole, before, after) = np.random.default_rng(0), simulated_liver(data)
     recovery, times, errors = Recovery(organ), [], []
@@ -211,9 +209,8 @@ def speed(data):
         targets = recovery.update(points).carry(before[::1000])[0]
         times.append(time.process_time() - start)
         errors.append(lengths(targets - after[::1000] - sway).mean())
-    print(
-        f"Following 1000 points: {1 / np.mean(times[1:]):.0f} updates a CPU second, {np.mean(errors):.2f} mm out"
-    )
+    rate = 1 / np.mean(times[1:])
+    print(f"Following 1000 points: {rate:.0f} updates a CPU second, {np.mean(errors):.2f} mm out")
 
 
 if __name__ == "__main__":

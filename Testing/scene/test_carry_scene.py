@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import slicer
 from probing import probe
 from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 
@@ -40,7 +39,8 @@ def test_slicer_reads_the_transform_and_a_carried_segmentation(scene, tmp_path, 
     warp = results.cases[0].warp
 
     storage.SetFileName(str(tmp_path / "out/carried/seen/plan.seg.nrrd"))
-    assert storage.ReadData(carried := scene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+    carried = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    assert storage.ReadData(carried)
     found = read_segments(carried, ["Core"], strict=True)
     assert np.linalg.norm(centre_of(found) - warp(centre_of(masks["Core"])[None])) < 0.3
     assert found.voxels.sum() == pytest.approx(masks["Core"].voxels.sum(), rel=0.05)
@@ -50,7 +50,8 @@ def test_slicer_reads_the_transform_and_a_carried_segmentation(scene, tmp_path, 
         vtkGeneralTransform(),
     )
     storage.SetFileName(str(tmp_path / "out/transforms/seen.h5"))
-    assert storage.ReadData(node := scene.AddNewNodeByClass("vtkMRMLTransformNode"))
+    node = scene.AddNewNodeByClass("vtkMRMLTransformNode")
+    assert storage.ReadData(node)
     node.GetTransformToWorld(to_world)
     moved = swap_ras_lps(np.array([to_world.TransformPoint(p) for p in swap_ras_lps(TARGETS)]))
     np.testing.assert_allclose(moved, warp(TARGETS), atol=0.02)
@@ -70,7 +71,7 @@ def test_copies_follow_a_streamed_model_and_undo_leaves_the_originals(scene, log
     logic.wait()
     copy = scene.GetFirstNodeByName("Plan (carried)")
     assert lengths(world_points([copy]) - bent(TARGETS)).mean() < 0.5
-    np.testing.assert_allclose(world_points([copy]), follower.recovered.carried[""][0], atol=1e-3)
+    np.testing.assert_allclose(world_points([copy]), follower.recovered.carried[""][0], atol=0.03)
     assert scene.GetFirstNodeByName("SRDS outliers").GetMesh().GetNumberOfPoints() >= 1
 
     follower.undo()

@@ -60,24 +60,19 @@ def put_back(scene: Any) -> None:
 
 def ras_transform(warp: Warp) -> Any:
     """The warp as a transform to the parent, which takes the undeformed points to the deformed."""
-    lattice = warp.lattice
-    axes = swap_ras_lps(lattice.rotation.T).T
-    image = vector_image(warp.coefficients @ (lattice.scale * axes.T))
+    vectors, lattice = warp.displacement_field()
+    image = vector_image(swap_ras_lps(vectors))
     image.SetOrigin(*swap_ras_lps(lattice.translation))
     image.SetSpacing(*[lattice.scale] * 3)
     direction = np.eye(4)
-    direction[:3, :3] = axes
-    spline, rigid, both = (
-        slicer.vtkOrientedBSplineTransform(),
-        vtkTransform(),
-        vtkGeneralTransform(),
-    )
-    spline.SetGridDirectionMatrix(vtk_matrix(direction))
-    spline.SetCoefficientData(image)
-    spline.SetBorderModeToZero()
+    direction[:3, :3] = swap_ras_lps(lattice.rotation.T).T
+    grid, rigid, both = slicer.vtkOrientedGridTransform(), vtkTransform(), vtkGeneralTransform()
+    grid.SetGridDirectionMatrix(vtk_matrix(direction))
+    grid.SetDisplacementGridData(image)
+    grid.SetInterpolationModeToLinear()  # the slices invert it at every pixel
     rigid.SetMatrix(vtk_matrix(swapped_transform(warp.pose.matrix)))
     both.Concatenate(rigid)
-    both.Concatenate(spline)
+    both.Concatenate(grid)
     return both
 
 

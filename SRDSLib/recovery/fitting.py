@@ -1,5 +1,0 @@
-"""Moved to `fit`."""
-
-from SRDSLib.recovery.fit import Recovered, Recovery
-
-__all__ = ["Recovered", "Recovery"]
