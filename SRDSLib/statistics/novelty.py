@@ -17,7 +17,7 @@ _MOST_MODES = 40  # later ones are far under the ridge
 _FOLDS = 10
 _RIDGE = 0.1  # a mode with this share of the variance excuses half of what lies along it
 # The shares of new cases that may pass each limit by chance.
-_SHAPE_ALARMS = 0.03
+_SHAPE_ALARMS = 0.01
 _SIZE_ALARMS = 0.002  # at either end
 # A few cases say little about a spread, so each estimate also leans on a usual one.
 _USUAL_SHAPE_SPREAD = 0.2

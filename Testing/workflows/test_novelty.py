@@ -31,7 +31,7 @@ def test_few_new_cases_of_the_same_kind_are_flagged_whatever_the_cohort(count, r
         modes, scales = len(shared.pca.modes), np.ones(count)
         novelty = learn_novelty(mean, model.samplings, shapes, shared.shapes, scales, people, modes)
         alarms += [novelty.judge(shape, 1).score > 1 for shape in draw(40)]
-    assert 0.005 < np.mean(alarms) < 0.07
+    assert 0.001 < np.mean(alarms) < 0.035
 
 
 @pytest.mark.parametrize("align", ["similarity", "rigid", "none"])
