@@ -1,15 +1,15 @@
 """Telling groups apart by shrinkage linear discriminant analysis of volumes, walls and shape.
 
-Each kind of feature has its own shrinkage. The candidates are averaged by how well they predicted
+Shape is tried at several strengths. The candidates are averaged by how well they predicted
 held-out subjects, which also sets how sure to be. A subject's phases are judged together.
 """
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import log_softmax, softmax
 
 from SRDSLib.core.surface import Array
@@ -18,9 +18,8 @@ from SRDSLib.statistics.measures import MeanShape, across_wall
 from SRDSLib.statistics.pca import principal_components
 from SRDSLib.statistics.splits import deal_folds
 
-VOLUMES, WALLS, SHAPE = range(3)  # the kinds of feature
-# As shares of the kind's variance within groups: a feature's mean one, and for shape the whole.
-_RIDGES = ((0.003, 0.1), (0.1, 1.0), (0.001, 0.01, 0.1, 1.0, 1e6))
+_RIDGE = 0.3  # of a volume's or a wall's own variance within groups
+_SHAPE_RIDGES = np.array([0.001, 0.01, 0.1, 1.0, 1e6])  # of all the offsets' variance
 _SHARPNESS = np.geomspace(0.05, 50, 25)  # the root mean square of the held-out log odds
 _INNER_FOLDS, _OUTER_FOLDS = 5, 10
 _MOST_LEFT_OUT_SINGLY = 60
@@ -93,7 +92,7 @@ class Discriminant:
         subjects = subjects if self.joins else np.arange(len(shapes))
 
         def evidence_of(view: int, cases: Array) -> Array:
-            return np.asarray(_padded(features[cases].reshape(len(cases), -1)) @ weights[view])
+            return np.asarray(_padded(_joined(features, cases)) @ weights[view])
 
         evidence = _evidence(_views(subjects, phases, self.phases), subjects, evidence_of)
         trusted = _subject_means(np.broadcast_to(trust, len(shapes))[:, None], subjects)
@@ -120,7 +119,7 @@ class LabelledShapes:
         self.classes = np.array([self.names.index(group) for group in groups])
         self.shares = np.bincount(self.classes) / len(groups)
         self._mean = mean
-        self._features, self._kinds = describe(mean, shapes)
+        self._features, self._of_shape = describe(mean, shapes)
         pairs, alone = (
             np.unique(np.column_stack([self.classes, subjects]), axis=0),
             range(len(groups)),
@@ -160,13 +159,13 @@ class LabelledShapes:
 
         def evidence_of(view: int, _: Array) -> Array:
             cases = self._views[view]
-            features, kinds, _ = self._reduced(cases)
+            features, of_shape, _ = self._reduced(cases)
             classes, units = self.classes[cases[:, 0]], self._units[cases[:, 0]]
             evidence = np.full((len(cases), len(self.names)), np.nan)
             folds = class_folds(classes, units, self._fold_count)
             for done, out in enumerate(folds):
                 progress(done, len(folds))
-                weights = learn_weights(features[~out], kinds, classes[~out], units[~out])
+                weights = learn_weights(features[~out], of_shape, classes[~out], units[~out])
                 evidence[out] = _padded(features[out]) @ weights
             return evidence
 
@@ -196,23 +195,23 @@ class LabelledShapes:
         return count if count <= _MOST_LEFT_OUT_SINGLY else _OUTER_FOLDS
 
     def _reduced(self, cases: Array) -> tuple[Array, Array, Array]:
-        """A view's features with the shape's as PCA scores, their kinds, and the modes."""
-        features = self._features[cases].reshape(len(cases), -1)
-        kinds = np.tile(self._kinds, cases.shape[1])
-        offsets = features[:, kinds == SHAPE]
+        """A view's features with the shape's as PCA scores, which those are, and the modes."""
+        features = _joined(self._features, cases)
+        of_shape = np.tile(self._of_shape, cases.shape[1])
+        offsets = features[:, of_shape]
         most = _MOST_MODES if self._smallest >= _FEWEST_IN_GROUP else max(len(cases) // 5, 1)
         modes, _ = principal_components(offsets - offsets.mean(axis=0), min(most, _MOST_MODES))
-        reduced = np.hstack([features[:, kinds != SHAPE], offsets @ modes.T])
-        return reduced, np.append(kinds[kinds != SHAPE], np.full(len(modes), SHAPE)), modes
+        reduced = np.hstack([features[:, ~of_shape], offsets @ modes.T])
+        return reduced, np.arange(reduced.shape[1]) >= np.sum(~of_shape), modes
 
     def _weights(self, cases: Array) -> Array:
         """Weights on the features themselves. The modes span every case, and so are not kept."""
-        features, kinds, modes = self._reduced(cases)
+        features, of_shape, modes = self._reduced(cases)
         learned = learn_weights(
-            features, kinds, self.classes[cases[:, 0]], self._units[cases[:, 0]]
+            features, of_shape, self.classes[cases[:, 0]], self._units[cases[:, 0]]
         )
-        on_shape = np.append(np.tile(self._kinds, cases.shape[1]) == SHAPE, False)
-        on_modes = np.append(kinds == SHAPE, False)
+        on_shape = np.append(np.tile(self._of_shape, cases.shape[1]), False)
+        on_modes = np.append(of_shape, False)
         weights = np.empty((len(on_shape), len(self.names)))
         weights[on_shape], weights[~on_shape] = modes.T @ learned[on_modes], learned[~on_modes]
         return weights
@@ -235,25 +234,22 @@ def learn_classifier(
 
 
 def describe(mean: MeanShape, shapes: Array) -> tuple[Array, Array]:
-    """Features (n, m) and their kinds (m,).
+    """Features (n, m), and which of them (m,) are offsets.
 
     They are the logarithms of each layer's own volume and of each wall's unevenness; the offsets at
     the mean's size; and those that the organs' positions cause.
     """
     whole = mean.volumes(shapes)
-    volumes, walls = whole.copy(), [np.zeros((len(shapes), 0))]
+    volumes, walls = whole.copy(), []
     for inner, outer in mean.walls:
         volumes[:, outer] -= whole[:, inner]
         walls.append(np.log([[_unevenness(mean, shape, inner, outer)] for shape in shapes]))
     offsets = [mean.offsets(mean.aligned(shapes, scaling=True))]
     if len(mean.organs) > 1:
         offsets.append(mean.positions(mean.arranged(shapes)))
-    kinds = (
-        np.log(np.maximum(volumes, 1e-3 * np.abs(whole) + 1e-9)),
-        np.hstack(walls),
-        np.hstack([each.values * np.sqrt(each.weights) for each in offsets]),
-    )
-    return np.hstack(kinds), np.repeat([VOLUMES, WALLS, SHAPE], [kind.shape[1] for kind in kinds])
+    measures = np.hstack([np.log(np.maximum(volumes, 1e-3 * np.abs(whole) + 1e-9)), *walls])
+    features = np.hstack([measures, *(each.values * np.sqrt(each.weights) for each in offsets)])
+    return features, np.arange(features.shape[1]) >= measures.shape[1]
 
 
 def _unevenness(mean: MeanShape, shape: Array, *layers: int) -> float:
@@ -265,12 +261,12 @@ def _unevenness(mean: MeanShape, shape: Array, *layers: int) -> float:
     return float(np.sqrt(np.average((widths / usual - 1) ** 2, weights=areas) + _EVEN**2))
 
 
-def learn_weights(features: Array, kinds: Array, classes: Array, units: Array) -> Array:
+def learn_weights(features: Array, of_shape: Array, classes: Array, units: Array) -> Array:
     """Weights (features + 1, classes) that give log likelihoods; the last row is the offset.
 
     `classes` are numbered from 0, with none absent. The cases of a unit are held out together.
     """
-    counts, candidates = np.bincount(classes), _candidates(features, kinds, classes)
+    counts, candidates = np.bincount(classes), _candidates(features, of_shape, classes)
     folds = class_folds(classes, units, _INNER_FOLDS)
     if not folds:  # one case in each group: odds of about two to one
         return np.asarray(
@@ -278,7 +274,7 @@ def learn_weights(features: Array, kinds: Array, classes: Array, units: Array) -
         )
     evidence = np.concatenate(
         [
-            _padded(features[out]) @ _candidates(features[~out], kinds, classes[~out])
+            _padded(features[out]) @ _candidates(features[~out], of_shape, classes[~out])
             for out in folds
         ],
         axis=1,
@@ -304,20 +300,27 @@ def class_folds(classes: Array, units: Array, count: int) -> list[Array]:
     return folds
 
 
-def _candidates(features: Array, kinds: Array, classes: Array) -> Array:
+def _candidates(features: Array, of_shape: Array, classes: Array) -> Array:
     """(candidates, features + 1, classes): log likelihoods under a shared, shrunk covariance."""
     means = np.array([features[classes == c].mean(axis=0) for c in range(classes.max() + 1)])
     within, centre = features - means[classes], means.mean(axis=0)
     covariance = within.T @ within / len(within)
     # Made-up groups may not vary within at all.
     variances = np.diag(covariance) + 1e-3 * features.var(axis=0) + 1e-12
-    present, kind_of = np.unique(kinds, return_inverse=True)
-    scales = np.bincount(kind_of, variances) / np.where(present == SHAPE, 1, np.bincount(kind_of))
-    ridges = (np.array(list(product(*(_RIDGES[kind] for kind in present)))) * scales)[:, kind_of]
-    shrunk = covariance + ridges[:, :, None] * np.eye(len(kinds))
+    ridges = np.where(
+        of_shape, _SHAPE_RIDGES[:, None] * variances[of_shape].sum(), _RIDGE * variances
+    )
+    shrunk = covariance + ridges[:, :, None] * np.eye(len(of_shape))
     weights = np.linalg.solve(shrunk, (means - centre).T[None])
     offsets = -np.einsum("cf,nfc->nc", (means + centre) / 2, weights)
     return np.concatenate([weights, (offsets - offsets.mean(axis=1)[:, None])[:, None]], axis=1)
+
+
+def _joined(features: Array, cases: Array) -> Array:
+    """A row for each row of `cases`: the features' mean over its phases, and their changes."""
+    return np.asarray(
+        (helmert(cases.shape[1], full=True) @ features[cases]).reshape(len(cases), -1)
+    )
 
 
 def _views(subjects: Array, phases: Sequence[str], wanted: Sequence[str]) -> list[Array]:

@@ -1,6 +1,7 @@
 """Statistical findings as sentences: how sure, which way, and where."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -43,32 +44,38 @@ def opening(variable: Variable, unit: str) -> str:
 def describe_map(
     maps: Mapping[str, tuple[Surface, Mapping[str, Array]]], measure: str, axes: Array, named: bool
 ) -> str:
-    """The significant patches of each layer's `Effect` and `P`, or else the mean effect."""
+    """The significant patches of each layer's map, or else the place nearest to being so."""
     wall = measure == "thickness"
     noun, ways = (
         ("wall", ("thinner", "thicker")) if wall else ("surface", ("further in", "further out"))
     )
-    patches, total, area = [], 0.0, 0.0
+    patches, nearest = [], (np.inf, 0.0, "")
     for layer, (surface, arrays) in maps.items():
         effects, areas = arrays["Effect"], surface.vertex_areas()
-        total, area = total + effects @ areas, area + areas.sum()
         which = (f", measured from {layer}," if wall else f" of {layer}") * named
+        peak = np.abs(arrays["T"]).argmax()
+        if (rank := (arrays["P"][peak], -abs(arrays["T"][peak]))) < nearest[:2]:
+            said = (
+                f"{_change(surface, effects, peak, ways, axes)}, at a corrected {p_words(rank[0])}"
+            )
+            nearest = (*rank, f"the {noun}{which} is {said}")
         for sign in (1, -1):
             if (patch := (arrays["P"] < LEVEL) & (sign * effects > 0)).any():
                 peak = np.argmax(sign * effects * patch)
-                place = place_words(axes, surface.points[peak] - surface.centre())
                 share = 100 * areas[patch].sum() / areas.sum()
                 patches.append(
-                    f"the {noun}{which} is up to {_millimetres(effects[peak])} {ways[sign > 0]}"
-                    f"{f' ({place})' * bool(place)} over "
-                    f"{f'{share:.0f}' if share >= 1 else 'under 1'}% of its area"
+                    f"the {noun}{which} is up to {_change(surface, effects, peak, ways, axes)} "
+                    f"over {f'{share:.0f}' if share >= 1 else 'under 1'}% of its area"
                 )
     if patches:
         return f"{'; '.join(patches)} (corrected p < {LEVEL})"
-    return (
-        f"the {noun} is {_millimetres(total / area)} {ways[int(total > 0)]} on average, and no one "
-        "place is significant"
-    )
+    return f"no one place is significant; the nearest to it is where {nearest[2]}"
+
+
+def _change(surface: Surface, effects: Array, vertex: Any, ways: Sequence[str], axes: Array) -> str:
+    place = place_words(axes, surface.points[vertex] - surface.centre())
+    where = f" ({place})" * bool(place)
+    return f"{_millimetres(effects[vertex])} {ways[int(effects[vertex] > 0)]}{where}"
 
 
 def describe_shifts(shifts: Mapping[str, Array], reference: str, axes: Array) -> str:

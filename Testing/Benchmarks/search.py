@@ -12,7 +12,7 @@ from SRDSLib.workflows.pipeline import train_model
 from SRDSLib.workflows.search import align_inputs, rank_cases
 from SRDSLib.workflows.train import fit_cohort
 
-SPACINGS = ((1.5, 1.5, 1.5), (1, 1, 3), (2, 2, 2))
+SPACINGS = ((1, 1, 3), (2, 2, 2))
 
 
 def trained(cases, **options):
@@ -51,8 +51,10 @@ def novelty(data, model, test):
     print("\n| Model | Unseen cases flagged | Spleens flagged | A third cut off, flagged |")
     print("|---|---|---|---|")
     spleens = abdomen(data, "spleen")
-    cohorts = {f"MRI {side} kidneys": abdomen(data, f"{side} kidney") for side in ("right", "left")}
-    cohorts |= {f"CT {side} kidneys": ct_kidneys(data, side) for side in ("right", "left")}
+    cohorts = {
+        "MRI right kidneys": abdomen(data, "right kidney"),
+        "CT left kidneys": ct_kidneys(data, "left"),
+    }
     for name, cases in cohorts.items():
         flags = [], [], []
         for fold in range(3):

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.special import ndtr, softmax
 
-from SRDSLib.statistics.classify import SHAPE, class_folds, learn_weights
+from SRDSLib.statistics.classify import class_folds, learn_weights
 
 
 def learned(features, classes):
     """What gives new features' probabilities, for groups of equal size."""
-    kinds = np.full(features.shape[1], SHAPE)
-    weights = learn_weights(features, kinds, classes, np.arange(len(classes)))
+    of_shape = np.ones(features.shape[1], bool)
+    weights = learn_weights(features, of_shape, classes, np.arange(len(classes)))
     return lambda new: softmax(new @ weights[:-1] + weights[-1], axis=1)
 
 
