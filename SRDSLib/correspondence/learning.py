@@ -22,23 +22,18 @@ from SRDSLib.correspondence.warp import MOST_ROUNDS, TEMPLATE_DEGREE, closed
 from SRDSLib.geometry.organ import Organ
 from SRDSLib.harmonics.basis import at_degree, place
 from SRDSLib.harmonics.transform import icosphere_transform
-from SRDSLib.registration.pose import AXES, SURE, Cue, Pose, PosePosterior
+from SRDSLib.registration.pose import AXES, SURE, USUAL_TILT, Cue, Pose, PosePosterior
 
 TEMPLATE_CASES = 24
 _PASSES = range(2, 5)
 _FIRST_ROUNDS = 8  # of closing the distance to one organ's own map, which is soon replaced
 _NEAREST_LABELS = 3  # more would say the same thing again
 # How the cohort may lie, each with its probability beforehand.
-_AXIS_TRUSTS = {
-    (SURE, SURE): 0.9,
-    (SURE, 0.5): 0.02,
-    (SURE, 0): 0.02,
-    (0.5, 0.5): 0.02,
-    (0, 0): 0.04,
-}
-_LABEL_TRUSTS = {SURE: 0.8, 0: 0.2}
+_AXIS_TRUSTS = {(SURE, SURE): 0.8, (SURE, 0.5): 0.05, (SURE, 0.0): 0.1, (0.0, 0.0): 0.05}
+_LABEL_TRUSTS = {SURE: 0.9, 0.0: 0.1}
 _BOTH_SIDES = {False: 0.97, True: 0.03}
-_USUAL_TILT = np.radians(10)
+# Half of the cases of a symmetric organ fit a little better mirrored, which proves nothing.
+_UNASKED_MIRROR = 0.05
 _POINTS = default_points(TEMPLATE_DEGREE)
 
 _Matched = tuple[TargetOrgan, Match]
@@ -70,13 +65,11 @@ def learn_template(
     targets = survivors(run, _sampled, organs)
     reference = _most_ordinary(targets, settings.mirror)
     template = _own_template(reference, settings.mirror)
-    # A shape says nothing of how far to trust what was learned from it alone.
-    witnesses, decided = [target is not reference for target in targets], 0
+    averaged = 1
     for done in range(1, _PASSES.stop):
         shapes = run(partial(search_poses, template), targets)
         posteriors = [PosePosterior(s, t.directions) for s, t in zip(shapes, targets, strict=True)]
-        evidence = list(itertools.compress(zip(targets, posteriors, strict=True), witnesses))
-        template = _likeliest_trusts(template, evidence, settings.mirror)
+        template = _likeliest_trusts(template, averaged, targets, posteriors, settings.mirror)
         poses = [
             posterior.pose(template.cues, template.mirror_prior(target.side))
             for target, posterior in zip(targets, posteriors, strict=True)
@@ -94,9 +87,9 @@ def learn_template(
         ]
         if matched:
             template = _averaged(template, matched)
-        if done in _PASSES and len(matched) in (len(targets), decided):
+        if done in _PASSES and len(matched) in (len(targets), averaged):
             break
-        decided = len(matched)
+        averaged = len(matched) or averaged
     if settings.method != "raycast":
         return template
     cases = [(target, found.pose) for target, found in zip(targets, matches, strict=True)]
@@ -165,29 +158,33 @@ def _matched(template: Template, rounds: int, case: tuple[TargetOrgan, Pose]) ->
 
 
 def _likeliest_trusts(
-    template: Template, evidence: Sequence[tuple[TargetOrgan, PosePosterior]], mirror: bool
+    template: Template,
+    averaged: int,
+    targets: Sequence[TargetOrgan],
+    posteriors: Sequence[PosePosterior],
+    mirror: bool,
 ) -> Template:
-    """Whether the axes and the other labels count, and whether there are two sides, by Bayes."""
+    """Whether the axes and the other labels count, and whether there are two sides, by Bayes.
+
+    The cues' directions were fitted to `averaged` of these very cases, for which each cue that
+    counts pays its Occam factor.
+    """
+    labels = [name for name in template.cues if name.startswith(("label", "layer"))]
     rivals = []
-    for (axes, axis_prior), (labels, label_prior) in itertools.product(
-        _AXIS_TRUSTS.items(), _LABEL_TRUSTS.items()
-    ):
-        trusts = {name: labels for name in template.cues if name.startswith(("label", "layer"))}
-        if not trusts and not labels:
-            continue
-        trusts |= dict(zip(AXES, axes, strict=True))
-        cues = {
-            name: replace(cue, trust=trusts.get(name, cue.trust))
-            for name, cue in template.cues.items()
-        }
-        hands = [(target.side, posterior.evidence(cues)) for target, posterior in evidence]
-        for both, sides_prior in ({True: 1.0} if mirror else _BOTH_SIDES).items():
+    for axes, trust in itertools.product(_AXIS_TRUSTS, _LABEL_TRUSTS if labels else [SURE]):
+        trusts = dict(zip(AXES, axes, strict=True)) | dict.fromkeys(labels, trust)
+        cues = {name: replace(template.cues[name], trust=trusts[name]) for name in trusts}
+        spreads = np.array([max(cue.spread, USUAL_TILT) for cue in cues.values() if cue.trust])
+        occam = np.prod(np.minimum(spreads**2 / (2 * averaged), 1))
+        cues = {**template.cues, **cues}
+        hands = np.array([posterior.evidence(cues) for posterior in posteriors])
+        for both in [True] if mirror else _BOTH_SIDES:
             rival = replace(template, cues=cues, mirror=both)
-            shares = [(rival.mirror_prior(side), *likelihoods) for side, likelihoods in hands]
-            logs = [
-                np.log((1 - share) * same + share * other + 1e-300) for share, same, other in shares
-            ]
-            rivals.append((np.log(axis_prior * label_prior * sides_prior) + sum(logs), rival))
+            shares = np.array([rival.mirror_prior(target.side) for target in targets])
+            credit = _UNASKED_MIRROR if both and not mirror else 1
+            evidence = np.log((1 - shares) * hands[:, 0] + credit * shares * hands[:, 1] + 1e-300)
+            prior = _AXIS_TRUSTS[axes] * _LABEL_TRUSTS[trust] * _BOTH_SIDES[both]
+            rivals.append((evidence.sum() + np.log(prior * occam), rival))
     return max(rivals, key=lambda rival: rival[0])[1]
 
 
@@ -232,12 +229,11 @@ def _cue(name: str, offsets: Array, before: Mapping[str, Cue]) -> Cue:
     direction = unit(directions.sum(axis=0) + 1e-9)
     trust = before[name].trust if name in before else SURE
     # The way to something near the centre is uncertain. That guess counts as two cases.
-    guess = _USUAL_TILT**2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
+    guess = USUAL_TILT**2 + (0.2 / (lengths(offsets).mean() + 0.01)) ** 2
     variance = (2 * guess + np.sum(1 - directions @ direction)) / (len(offsets) + 1)
     if name in AXES:
-        # A round organ is posed by the axes, and so cannot show how far they err. Axes that err
-        # widely are not axes, which is for their trust to say.
-        variance = np.clip(variance, _USUAL_TILT**2, (2 * _USUAL_TILT) ** 2)
+        # Axes that err widely are no axes, which is for their trust to say.
+        variance = min(variance, (2 * USUAL_TILT) ** 2)
     return Cue(direction, float(np.sqrt(min(variance, 1e4))), trust)
 
 

@@ -11,7 +11,7 @@ from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import Template
 from SRDSLib.correspondence.warp import WARP_POINTS, warp, warp_prior
 from SRDSLib.harmonics.basis import place
-from SRDSLib.registration.pose import Pose, PosePosterior, ShapeLikelihood
+from SRDSLib.registration.pose import AXES, Pose, PosePosterior, ShapeLikelihood
 from SRDSLib.registration.procrustes import centroid_size, procrustes_distance
 
 NEGLIGIBLE = 0.03
@@ -43,13 +43,19 @@ def match(template: Template, target: TargetOrgan) -> Match:
 def search_poses(template: Template, target: TargetOrgan) -> ShapeLikelihood:
     """What the shape says of the pose. Where the cues point is always looked at, on both sides."""
     seen = target.directions
-    pairs = [
-        np.outer(seen[name], cue.direction) / cue.spread**2
+    moments = {
+        name: np.outer(seen[name], cue.direction) / cue.spread**2
         for name, cue in template.cues.items()
         if name in seen
-    ]
-    moment = sum(pairs, np.zeros((3, 3)))
-    suggested = np.array([best_rotation(moment, mirrored=hand) for hand in (False, True)])
+    }
+    nothing = np.zeros((3, 3))
+    by_axes = sum((moments[name] for name in AXES if name in moments), nothing)
+    # The scanner's spin is what other cues most often overrule.
+    by_others = sum((moment for name, moment in moments.items() if name != "posterior"), nothing)
+    sums = [by_axes, by_others] if set(moments) - set(AXES) else [by_axes]
+    suggested = np.array(
+        [best_rotation(each, mirrored=hand) for each in sums for hand in (False, True)]
+    )
     return shape_likelihood([warp_prior(mean) for mean in template.means], target.layers, suggested)
 
 

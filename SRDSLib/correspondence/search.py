@@ -25,7 +25,7 @@ AXIS_TURNS = np.array(
 _ROUNDS = ((92, 4, 16), (92, 4, 8), (92, 10, 6), (162, 20, 5), (162, 20, 5), (162, 20, 5))
 _STIFFNESS = 1e-4
 _DAMPING = 1e-3
-_NOISE = 1e-4  # of sampling, by which two equally good poses must not be told apart
+_NOISE = 4e-5  # of sampling, by which two equally good poses must not be told apart
 
 
 def shape_likelihood(
@@ -67,7 +67,7 @@ def _linearised(
     fields, count = fields[: amounts.shape[-1]], len(rotations)
     model = Cloud.on_icosphere(home[:, None] + amounts.swapaxes(0, 1) @ fields)
     pairs = Pairs(model, target.seen_from(rotations, points))
-    ways, places = (np.moveaxis(part, 0, -1) for part in (pairs.directions, pairs.points))
+    ways, places = (np.moveaxis(part, 0, -1) for part in (pairs.directions, pairs.midpoints))
     warps = ways[..., None] * fields.T[pairs.ours][:, :, None]
     rows = np.concatenate(
         [

@@ -137,7 +137,7 @@ class Pairs:
             np.broadcast_to(np.arange(each.shape[-1]), each.shape) for each in (forward, backward)
         ]
         self.ours = np.concatenate([own[0], backward], axis=-1)
-        self.points, facing = _taken(model.points, self.ours), _taken(model.normals, self.ours)
+        points, facing = _taken(model.points, self.ours), _taken(model.normals, self.ours)
         partners = np.concatenate([forward, own[1]], axis=-1)
         theirs, faced = _taken(target.points, partners), _taken(target.normals, partners)
         # Not by area: a thin spike has none, and sets the Hausdorff distance all the same.
@@ -145,7 +145,8 @@ class Pairs:
         self.shares = np.concatenate([np.full(n, 0.5 / n, np.float32) for n in counts])
         self.agreement = dot(facing, faced)
         # Along the mean of the two normals, points of one curved surface have no gap.
-        across, gaps = normalised(facing + faced), theirs - self.points
+        across, gaps = normalised(facing + faced), theirs - points
+        self.midpoints = points + gaps / 2
         depths = dot(across, gaps)
         aside = gaps - depths * across
         sideways = np.sqrt(dot(aside, aside) + 1e-30)

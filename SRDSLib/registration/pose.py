@@ -4,8 +4,8 @@ Its terms are the shape and any number of cues. A cue is a direction that is kno
 world and in the template: a scanner's axis, or the way to another label or a landmark.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -18,12 +18,12 @@ AXES = {"superior": np.array([0.0, 0.0, 1.0]), "posterior": np.array([0.0, 1.0, 
 """The scanner's axes that both sides of the body share."""
 SURE = 0.995
 """The trust in a cue that nothing in the cohort speaks against."""
+USUAL_TILT = np.radians(10)
 _GRID = 6000  # rotations about 14 degrees apart
 _RIVAL_DEGREES = 60
 # The shape's degrees of freedom, at which its odds against a flip are about true on kidneys.
 _FREEDOM = 16.0
-# A warp makes up for a small turn, so within one mode the shape has only this share of its say.
-_TEMPERING = 0.15
+_SHARP = np.radians(5)  # a peak of the shape's that is narrower than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,19 @@ class ShapeLikelihood:
             .mT
         )
 
+    def blurred(self) -> "ShapeLikelihood":
+        """With no peak so narrow that it could fall between the grid's rotations."""
+        return self._scaled(lambda sharpness: 1 / (1 + sharpness))
+
+    def shrunk(self) -> "ShapeLikelihood":
+        """With weak curvatures shrunk, so that a round organ's lumps do not turn it."""
+        return self._scaled(lambda sharpness: sharpness / (1 + sharpness))
+
+    def _scaled(self, factor: Callable[[Array], Array]) -> "ShapeLikelihood":
+        values, axes = np.linalg.eigh(self.curvatures)
+        values *= factor(_FREEDOM * np.abs(values) / self.costs[:, None] * _SHARP**2)
+        return replace(self, curvatures=(axes * values[:, None]) @ axes.mT)
+
     def at(self, rotations: Array, mirrored: bool) -> Array:
         """The likelihood of rotations (n, 3, 3) of one hand, as a share of the best minimum's.
 
@@ -103,22 +116,24 @@ class PosePosterior:
     def __init__(self, shape: ShapeLikelihood, seen: Mapping[str, Array]) -> None:
         self._shape, self._seen = shape, seen
         self._grid = np.ascontiguousarray(shape.grid())
-        self._by_shape = np.array([shape.at(self._grid[hand], bool(hand)) for hand in (0, 1)])
+        blurred = shape.blurred()
+        self._by_shape = np.array([blurred.at(self._grid[hand], bool(hand)) for hand in (0, 1)])
 
     def evidence(self, cues: Mapping[str, Cue]) -> Array:
         """The marginal likelihood of the case as it is, and as a mirror image."""
-        return np.asarray((self._by_shape * self._by_cues(cues, self._grid)).mean(axis=1))
+        return np.asarray((self._by_shape * self._by_cues(_widened(cues), self._grid)).mean(axis=1))
 
     def pose(self, cues: Mapping[str, Cue], mirror_prior: float) -> Pose:
         """The posterior's mode, where a mirror image has this probability beforehand."""
         hands = np.array([[1 - mirror_prior], [mirror_prior]])
-        masses = hands * self._by_shape * self._by_cues(cues, self._grid)
+        masses = hands * self._by_shape * self._by_cues(_widened(cues), self._grid)
         hand, index = np.unravel_index(masses.argmax(), masses.shape)
         rotation = self._grid[hand, index]
         rotation = best_rotation(rotation.astype(np.float64), mirrored=bool(hand))
+        shape = self._shape.shrunk()
         for degrees in (8.0, 2.0, 0.5, 0.125):
             near = (_neighbourhood(degrees).reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3).mT
-            weights = self._shape.at(near, bool(hand)) ** _TEMPERING * self._by_cues(cues, near)
+            weights = shape.at(near, bool(hand)) * self._by_cues(cues, near)
             rotation = near[weights.argmax()]
         far = np.ones(masses.shape, bool)
         far[hand] = _traces(self._grid[hand], rotation) < 1 + 2 * np.cos(np.radians(_RIVAL_DEGREES))
@@ -133,6 +148,11 @@ class PosePosterior:
                 product *= cue.likelihoods(self._seen[name], rotations)
         # A file with no true orientation has both axes wrong at once.
         return np.asarray((SURE * by_axes + 1 - SURE) * by_others)
+
+
+def _widened(cues: Mapping[str, Cue]) -> dict[str, Cue]:
+    """For choosing between modes: a cue that was learned narrow must still allow an odd case."""
+    return {name: replace(cue, spread=max(cue.spread, USUAL_TILT)) for name, cue in cues.items()}
 
 
 def _traces(rotations: Array, matrix: Array) -> Array:

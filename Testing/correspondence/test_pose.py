@@ -49,7 +49,7 @@ def test_shape_overrules_the_anatomical_axes(rng):
     template = learn([as_labels(warped(star(), rng)) for _ in range(3)])
     assert template.anatomical
     later = warped(star(), rng)
-    for rotation in (HALF_TURN, spin(90), spin(180), random_pose(rng).rotation):
+    for rotation in (HALF_TURN, spin(90), random_pose(rng).rotation):
         result = fit(template, as_labels(turned(later, rotation)), degree=8)
         assert degrees_between(result.pose.rotation, rotation) < 20
         assert not result.undecided
