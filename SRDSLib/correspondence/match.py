@@ -6,7 +6,7 @@ import numpy as np
 
 from SRDSLib.core.similarity import Similarity, best_rotation
 from SRDSLib.core.surface import Array, lengths
-from SRDSLib.correspondence.search import shape_likelihood
+from SRDSLib.correspondence.multistart import shape_likelihood
 from SRDSLib.correspondence.target import TargetOrgan
 from SRDSLib.correspondence.template import Template
 from SRDSLib.correspondence.warp import WARP_POINTS, warp, warp_prior
@@ -16,7 +16,6 @@ from SRDSLib.registration.procrustes import centroid_size, procrustes_distance
 
 NEGLIGIBLE = 0.03
 """Shapes within this share of their size, point for point, are alike."""
-_DOUBT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +61,11 @@ def search_poses(template: Template, target: TargetOrgan) -> ShapeLikelihood:
 def match_at(template: Template, target: TargetOrgan, pose: Pose) -> Match:
     """The warp from the likeliest pose. A rival that gives the same shape is no rival."""
     coefficients, placement = warped(template, target, pose.rotation)
-    undecided = pose.doubt > _DOUBT
-    if undecided:
-        rival, elsewhere = warped(template, target, pose.rival)
-        shapes = place(coefficients, placement.inverse()), place(rival, elsewhere.inverse())
-        undecided = shape_distance(*shapes) > NEGLIGIBLE
-    return Match(coefficients, placement, undecided)
+    if pose.rival is None:
+        return Match(coefficients, placement, undecided=False)
+    rival, elsewhere = warped(template, target, pose.rival)
+    shapes = place(coefficients, placement.inverse()), place(rival, elsewhere.inverse())
+    return Match(coefficients, placement, undecided=shape_distance(*shapes) > NEGLIGIBLE)
 
 
 def warped(template: Template, target: TargetOrgan, rotation: Array) -> tuple[Array, Similarity]:

@@ -20,10 +20,10 @@ SURE = 0.995
 """The trust in a cue that nothing in the cohort speaks against."""
 USUAL_TILT = np.radians(10)
 _GRID = 6000  # rotations about 14 degrees apart
-_RIVAL_DEGREES = 60
+_RIVAL_DEGREES, _DOUBT = 60, 0.05  # poses this far from the best may together be this likely
 # The shape's degrees of freedom, at which its odds against a flip are about true on kidneys.
 _FREEDOM = 16.0
-_SHARP = np.radians(5)  # a peak of the shape's that is narrower than this
+_SHARP = np.radians(5)  # the width of a peak that is sure, and that the grid would barely catch
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,18 +96,10 @@ class ShapeLikelihood:
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """The likeliest `rotation` from template to world, and the likeliest `rival` far from it.
-
-    `doubt` is the probability of all the rotations that are far from the likeliest.
-    """
+    """The likeliest `rotation` from template to world, and a far `rival` too likely to rule out."""
 
     rotation: Array
-    rival: Array
-    doubt: float
-
-    @property
-    def mirrored(self) -> bool:
-        return bool(np.linalg.det(self.rotation) < 0)
+    rival: Array | None
 
 
 class PosePosterior:
@@ -127,18 +119,21 @@ class PosePosterior:
         """The posterior's mode, where a mirror image has this probability beforehand."""
         hands = np.array([[1 - mirror_prior], [mirror_prior]])
         masses = hands * self._by_shape * self._by_cues(_widened(cues), self._grid)
-        hand, index = np.unravel_index(masses.argmax(), masses.shape)
-        rotation = self._grid[hand, index]
-        rotation = best_rotation(rotation.astype(np.float64), mirrored=bool(hand))
-        shape = self._shape.shrunk()
+        grid, masses = self._grid.reshape(-1, 3, 3), masses.ravel()
+        rotation = self._mode_near(grid[masses.argmax()], cues)
+        # A mirror image's trace is at most 1, so it is always far.
+        far = _traces(grid, rotation) < 1 + 2 * np.cos(np.radians(_RIVAL_DEGREES))
+        doubt = float(masses[far].sum() / masses.sum())
+        rival = self._mode_near(grid[np.argmax(masses * far)], cues) if doubt > _DOUBT else None
+        return Pose(rotation, rival)
+
+    def _mode_near(self, rotation: Array, cues: Mapping[str, Cue]) -> Array:
+        mirrored, shape = bool(np.linalg.det(rotation) < 0), self._shape.shrunk()
+        rotation = best_rotation(rotation.astype(np.float64), mirrored=mirrored)
         for degrees in (8.0, 2.0, 0.5, 0.125):
             near = (_neighbourhood(degrees).reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3).mT
-            weights = shape.at(near, bool(hand)) * self._by_cues(cues, near)
-            rotation = near[weights.argmax()]
-        far = np.ones(masses.shape, bool)
-        far[hand] = _traces(self._grid[hand], rotation) < 1 + 2 * np.cos(np.radians(_RIVAL_DEGREES))
-        rival = self._grid.reshape(-1, 3, 3)[np.argmax(masses * far)].astype(np.float64)
-        return Pose(rotation, rival, float(masses[far].sum() / masses.sum()))
+            rotation = near[np.argmax(shape.at(near, mirrored) * self._by_cues(cues, near))]
+        return rotation
 
     def _by_cues(self, cues: Mapping[str, Cue], rotations: Array) -> Array:
         by_axes, by_others = np.ones((2, *rotations.shape[:-2]))
