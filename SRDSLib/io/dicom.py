@@ -54,6 +54,16 @@ def open_dicom(path: Path) -> Volume:
         return _segmentation(dataset) if kind == "SEG" else _structure_set(dataset)
 
 
+def _segment(dataset: Any, number: int, name: str, layer: int, value: int | None = None) -> Segment:
+    """People put the patient's name or ID in a segment's name, which messages then list."""
+    person = re.findall(r"[^\W\d_]{2,}", str(dataset.get("PatientName") or ""))
+    patterns = [rf"(?<![^\W\d_]){word}(?![^\W\d_])" for word in person]
+    if len(patient_id := str(dataset.get("PatientID") or "").strip()) > 2:
+        patterns.insert(0, re.escape(patient_id))
+    shown = re.sub("|".join(patterns) or "(?!)", "[patient]", name, flags=re.IGNORECASE)
+    return Segment(number, shown, layer, value, name)
+
+
 def _segmentation(dataset: Any) -> Volume:
     with library_reading("highdicom") as highdicom:
         image = highdicom.Image.from_dataset(dataset, copy=False)
@@ -77,10 +87,10 @@ def _segmentation(dataset: Any) -> Volume:
 
     named = {int(s.SegmentNumber): str(s.get("SegmentLabel", "")) for s in dataset.SegmentSequence}
     if is_label_map := dataset.SegmentationType == "LABELMAP":
-        segments = [Segment(number, name, 0, number) for number, name in named.items() if number]
+        segments = [_segment(dataset, n, name, 0, n) for n, name in named.items() if n]
         owners = np.zeros(len(frames))
     else:
-        segments = [Segment(number, named[number], layer) for layer, number in enumerate(named)]
+        segments = [_segment(dataset, n, named[n], layer) for layer, n in enumerate(named)]
         numbers = each("SegmentIdentificationSequence", "ReferencedSegmentNumber")
         owners = np.array([list(named).index(number) for number in numbers])
     layers = [
@@ -124,16 +134,14 @@ def _structure_set(dataset: Any) -> Volume:
     first = np.floor(low / pixel) - 1
     columns, rows = (int(count) for count in np.ceil(high / pixel) - first + 2)
     layers, notes = [], []
-    for number, own in rings.items():
+    segments = [_segment(dataset, n, names[n], layer) for layer, n in enumerate(names)]
+    for segment, own in zip(segments, rings.values(), strict=True):
         placed = [ring @ axes.T for ring in own]
         if any(np.ptp(ring[:, 2]) > 10 * _SAME_PLANE for ring in placed):
-            notes.append(
-                f"{names[number]} is drawn on other planes than the rest, and is not read."
-            )
+            notes.append(f"{segment.name} is drawn on other planes than the rest, and is not read.")
             placed = []
         layers.append(_planes((ring[:, 2].mean(), ring[:, :2] / pixel - first) for ring in placed))
     matrix = np.column_stack([*axes[:2] * pixel, normal, first * pixel @ axes[:2]])
-    segments = [Segment(number, names[number], layer) for layer, number in enumerate(names)]
     return _stacked(layers, lambda r: _filled(r, columns), (rows, columns), matrix, segments, notes)
 
 

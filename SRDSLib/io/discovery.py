@@ -26,7 +26,7 @@ from SRDSLib.io.files import (
     safe_name,
     suffix_of,
 )
-from SRDSLib.io.output import MANIFEST
+from SRDSLib.io.output import MANIFEST, read_manifest
 from SRDSLib.io.tables import (
     Row,
     TextTable,
@@ -87,10 +87,10 @@ def passed_over(inputs: Sequence[str | Path], cases: Sequence[CaseFile]) -> list
     for path in _expanded(inputs):
         with suppress(OSError):
             inside += [p for p in _entries(path) if p not in used and _may_hold_cases(p)]
-    for pattern in (Path(name) for name in inputs if _is_pattern(Path(name))):
-        last = max((p for p in pattern.parents if _WILDCARD.search(p.name)), default=None)
-        folders = _matches(last) if last else []
-        lacking += [p for p in folders if p.is_dir() and p not in used and not _is_output(p)]
+    for pattern in filter(_is_pattern, map(Path, inputs)):
+        for level in (p for p in reversed(pattern.parents) if _WILDCARD.search(p.name)):
+            lacking += [p for p in _matches(level) if p not in used and _may_be_patient(p)]
+    lacking = sorted({p for p in lacking if p.parent in used})
     warnings = []
     if inside:
         warnings.append(
@@ -107,11 +107,16 @@ def _few(paths: Sequence[Path]) -> str:
     return ", ".join(map(str, paths[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
 
 
-def _may_hold_cases(path: Path) -> bool:
+def _may_be_patient(path: Path) -> bool:
+    """An archive, or a folder that is not among SRDS's results."""
     if not path.is_dir():
         return path.name.lower().endswith(_ARCHIVES)
-    if _is_output(path):
-        return False
+    return not os.path.exists(path / MANIFEST)  # noqa: PTH110 (Path.exists raises if denied)
+
+
+def _may_hold_cases(path: Path) -> bool:
+    if not path.is_dir() or not _may_be_patient(path):
+        return _may_be_patient(path)
     try:
         # A link may lead round in a circle, so it counts without being followed further.
         return any(p.is_symlink() or _is_case_file(p) or _may_hold_cases(p) for p in _entries(path))
@@ -119,19 +124,28 @@ def _may_hold_cases(path: Path) -> bool:
         return True
 
 
-def _is_output(folder: Path) -> bool:
-    return os.path.exists(folder / MANIFEST)  # noqa: PTH110 (Path.exists raises if access is denied)
-
-
 def _expanded(inputs: Sequence[str | Path]) -> list[Path]:
     """Wildcards are expanded here, since the shells of Windows leave that to the program."""
     paths = set()
     for path in map(Path, inputs):
-        found = _matches(path) if _is_pattern(path) else [_absolute(path)]
+        found = _meant(_matches(path)) if _is_pattern(path) else [_absolute(path)]
         if not found:
             raise SRDSError(f"{path}: nothing matches this wildcard. Check the path.")
         paths.update(found)
     return sorted(paths)
+
+
+def _meant(matches: list[Path]) -> list[Path]:
+    """A wildcard's matches less scans' slices and SRDS's own results, unless it has no others."""
+    folders = {folder for path in matches for folder in path.parents}
+    results = {folder / name for folder in folders for name in read_manifest(folder)}
+    return [p for p in matches if p not in results and _dicom_kind(p) != "other"] or matches
+
+
+def _dicom_kind(path: Path) -> str:
+    with suppress(OSError):  # reading the case says why
+        return dicom_kind(path) if path.is_file() else ""
+    return ""
 
 
 def _is_pattern(path: Path) -> bool:
@@ -151,12 +165,8 @@ def _entries(folder: Path) -> list[Path]:
 
 def _is_case_file(path: Path) -> bool:
     """DICOM files often have no extension, and the slices of a scan are not cases."""
-    if path.is_dir():
-        return False
-    with suppress(OSError):  # reading the case says why
-        if path.is_file() and (kind := dicom_kind(path)):
-            return kind != "other"
-    return looks_like_case(path)
+    kind = _dicom_kind(path)
+    return kind != "other" if kind else looks_like_case(path) and not path.is_dir()
 
 
 def _absolute(path: Path) -> Path:
@@ -170,16 +180,18 @@ def _folder_files(folder: Path) -> tuple[list[Path], str]:
         entries = _entries(folder)
         if cases := [header_file(path) for path in entries if _is_case_file(path)]:
             return cases, ""
-        if any(path.is_file() and dicom_kind(path) for path in entries[:20]):
+        if any(map(_dicom_kind, entries[:20])):
             return [], f"{folder}: it holds DICOM, but no SEG or RTSTRUCT. Give the segmentation."
     except OSError as error:
         return [], f"{folder}: it cannot be read ({error.strerror}). Check its permissions."
-    inside = [p for p in entries if p.is_dir() or suffix_of(p) in (".csv", ".xlsx")]
-    cure = (
-        f"Name what is in it, such as {inside[0]}, or use a wildcard."
-        if inside
-        else "Check the path."
-    )
+    cures = [f"Name its table, {p}." for p in entries if suffix_of(p) in (".csv", ".xlsx")]
+    cures += [
+        f'Name a folder in it, such as {p}, or use a wildcard, as in "*/kidney.nii.gz".'
+        for p in entries
+        if p.is_dir()
+    ]
+    cures += [f"Unpack {p.name}." for p in entries if p.name.lower().endswith(_ARCHIVES)]
+    cure = cures[0] if cures else "Check the path."
     return [], f"{folder}: the folder has no label maps or meshes directly in it. {cure}"
 
 
@@ -241,6 +253,8 @@ def _table_cases(path: Path) -> list[CaseFile]:
                 "a cohort table needs a header row with the column case, and a column of paths "
                 "for each layer."
             )
+        if not table.rows:
+            raise SRDSError("it has a header and no rows. Add a row for each case.")
         layers = _layer_columns(table)
         table = replace(table, rows=tuple(row for row in table.rows if not _is_remark(row, layers)))
         # A column called `scan` may as well hold 1 and 2.

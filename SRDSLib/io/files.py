@@ -89,9 +89,9 @@ def library_reading(package: str) -> Iterator[Any]:
             yield library
     except (SRDSError, MemoryError):
         raise
-    except Exception as error:
+    except Exception:
         # Its own words may quote the header, and so a patient's name.
-        raise damaged(f"{package} raised {type(error).__name__}") from None
+        raise damaged("or is not what its extension says") from None
 
 
 def first_bytes(path: Path, count: int) -> bytes:

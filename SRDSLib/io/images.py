@@ -8,7 +8,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,12 +40,16 @@ _SLAB_VOXELS = 2**19  # small enough to stay in the processor's cache
 
 @dataclass(frozen=True)
 class Segment:
-    """Voxels of one `layer` that have this `value`, or any but 0 if it is None."""
+    """Voxels of one `layer` that have this `value`, or any but 0 if it is None.
+
+    It can also be chosen by its `private_name`, which names the patient and is never shown.
+    """
 
     number: int
     name: str
     layer: int = 0
     value: int | None = None
+    private_name: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +132,10 @@ def image_matrix(image: Any) -> Array:
 @contextmanager
 def quiet_itk() -> Iterator[None]:
     """Turn ITK's exceptions into refusals, and drop what its C libraries print."""
+    from SimpleITK import ProcessObject
+
+    warns = ProcessObject.GetGlobalWarningDisplay()
+    ProcessObject.SetGlobalWarningDisplay(False)  # in Slicer they go to its error log
     try:
         terminal = os.dup(2)
     except OSError:  # a windowed program has no standard error
@@ -147,6 +155,7 @@ def quiet_itk() -> Iterator[None]:
         cause = "" if cause.startswith("Reason:") else cause  # a stale errno
         raise damaged(re.sub(r"^.*(\(0x\w+\)|\] \w+|ERROR): *", "", cause)) from None
     finally:
+        ProcessObject.SetGlobalWarningDisplay(warns)
         if terminal is not None:
             os.dup2(terminal, 2)
             os.close(terminal)
@@ -238,7 +247,7 @@ def _las_matrix(header: bytes) -> Array:
     fields = [
         re.search(rb"^space %s:(.*)" % key, header, re.M) for key in (b"directions", b"origin")
     ]
-    text = b"".join(field[1] if field else b"(0,0,0)" for field in fields)
+    text = b"".join(found[1] if found else b"(0,0,0)" for found in fields)
     columns = np.array([row.split(b",") for row in re.findall(rb"\((.*?)\)", text)], dtype=float)
     if columns.shape != (4, 3):
         raise damaged("its header does not give three directions")

@@ -277,7 +277,8 @@ def name_key(name: str) -> str:
 
 def _named(segments: Sequence[Segment], label: str) -> list[Segment]:
     exact = [segment for segment in segments if segment.name == label]
-    return exact or [s for s in segments if s.name and name_key(s.name) == name_key(label)]
+    key = name_key(label)
+    return exact or [s for s in segments if key and key in map(name_key, (s.name, s.private_name))]
 
 
 def _find(present: Sequence[Segment], declared: Sequence[Segment], label: str) -> Segment | None:

@@ -86,7 +86,7 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path] = ()
     Returns the earlier run's files, which a new run removes.
     """
     _check_can_be_folder(folder)
-    recorded = _read_manifest(folder)
+    recorded = read_manifest(folder)
     earlier = [name for name in recorded if (folder / name).is_file()]
     sources = {path.resolve() for path in inputs}
     for name in dict.fromkeys([*earlier, *names]):
@@ -202,8 +202,8 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def _read_manifest(folder: Path) -> dict[str, int]:
-    """An unreadable manifest claims nothing, so nothing is replaced on its word."""
+def read_manifest(folder: Path) -> dict[str, int]:
+    """The checksum of each file that SRDS wrote here. An unreadable manifest claims nothing."""
     try:
         recorded = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):

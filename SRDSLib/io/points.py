@@ -22,7 +22,15 @@ from SRDSLib.io.files import (
     suffix_of,
 )
 from SRDSLib.io.meshes import points_in_lps, read_mesh
-from SRDSLib.io.tables import Row, TextTable, decimal_points, is_total, read_table, split_rows
+from SRDSLib.io.tables import (
+    MAYBE_THOUSAND,
+    Row,
+    TextTable,
+    decimal_points,
+    is_total,
+    read_table,
+    split_rows,
+)
 
 NamedPoints = tuple[list[str], Array]  # a name, which may be empty, for each (n, 3) LPS point
 
@@ -175,12 +183,14 @@ def _bare_rows(text: str) -> list[Row]:
 
 def _numbers(rows: Sequence[Row]) -> Array:
     texts = decimal_points([cell[:100] for _, cells in rows for cell in cells])
-    for place, text in enumerate(texts):
-        if "," in text and _NUMBER.fullmatch(text.replace(",", "")):
+    undecided = any("," in text and _NUMBER.fullmatch(text.replace(",", "")) for text in texts)
+    for place, text in enumerate(texts if undecided else ()):
+        if MAYBE_THOUSAND.fullmatch(text):
             raise SRDSError(
-                f"line {rows[place // 3][0]} has {text}, where the comma may mark thousands or "
-                "decimals. Write it with a decimal point."
+                f"line {rows[place // 3][0]} has {text}, which may mark thousands or decimals. "
+                "Write every number with a decimal point, and no mark for thousands."
             )
+    for place, text in enumerate(texts):
         if not _NUMBER.fullmatch(text):
             raise SRDSError(
                 f"line {rows[place // 3][0]} has {repr(text[:40]) if text else 'nothing'} where a "

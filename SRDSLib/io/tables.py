@@ -28,6 +28,10 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50  # rows of titles and comments that may come first
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
+MAYBE_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMERAL = re.compile(r"[-+.,\d '\u2019eE]+")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019,.])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _ALIASES = {"caseid": "case", "casename": "case", "subjectid": "subject"}
 _MISSING = {"", "n/a", "na", "n.a.", "n.a", "#n/a", "nan", "null", "missing", "-", "--", "?", "."}
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "#ref!", "#num!"}
@@ -92,8 +96,16 @@ def _sheets(path: Path) -> list[Iterator[Row]]:
     with library_reading("openpyxl") as openpyxl, path.open("rb") as file:
         book = openpyxl.load_workbook(file, data_only=True)
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        sheets = [[tuple(map(_shown, row)) for row in sheet.iter_rows()] for sheet in visible]
-    return [((line, cells) for line, cells in enumerate(rows, 1) if any(cells)) for rows in sheets]
+        return [iter(_sheet_rows(sheet)) for sheet in visible]
+
+
+def _sheet_rows(sheet: Any) -> list[Row]:
+    """A cell that is merged down several rows, as a subject's often is, belongs to each."""
+    rows = [list(map(_shown, row)) for row in sheet.iter_rows()]
+    for merged in sheet.merged_cells.ranges:
+        for row in rows[merged.min_row : merged.max_row]:
+            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+    return [(line, tuple(cells)) for line, cells in enumerate(rows, 1) if any(cells)]
 
 
 def _shown(cell: Any) -> str:
@@ -180,27 +192,19 @@ def tidy_column(cells: Sequence[str]) -> list[str]:
 def decimal_points(cells: Sequence[str]) -> list[str]:
     """Numbers as `float` reads them, and other cells as they are.
 
-    `1,234` is a thousand or is one. It stays as it is unless the other numbers have commas too.
+    `1,234` or `1.234` may be a thousand or one. Unless the others settle it, the commas stay.
     """
-    plain = [_without_thousands(cell) for cell in cells]
-    commas = [cell for cell in plain if _DECIMAL_COMMA.fullmatch(cell)]
-    sure = len(commas) == sum(map(bool, plain)) or not all(map(_THOUSAND.fullmatch, commas))
-    decimals = set(commas) if sure else set()
-    return [cell.replace(",", ".") if cell in decimals else cell for cell in plain]
-
-
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_GROUPED = re.compile(
-    r"[-+]?\d{1,3}([\s'\N{RIGHT SINGLE QUOTATION MARK},.])\d{3}(\1\d{3})*(?!\1)[.,]\d+"
-)
-
-
-def _without_thousands(cell: str) -> str:
-    narrow = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
-    cell = narrow if re.fullmatch(r"[-+.,\d\s'\u2019eE]+", narrow) else cell
-    grouped = _GROUPED.fullmatch(cell)
-    return cell.replace(grouped[1], "") if grouped else cell
+    narrow = (unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-") for cell in cells)
+    plain = [n if _NUMERAL.fullmatch(n) else cell for n, cell in zip(narrow, cells, strict=True)]
+    grouped = {cell: found for cell in plain if (found := _GROUPED.fullmatch(cell))}
+    marks = {found[1] for cell, found in grouped.items() if not MAYBE_THOUSAND.fullmatch(cell)}
+    whole = {cell: cell.replace(f[1], "") for cell, f in grouped.items() if f[1] in marks}
+    plain = [whole.get(cell, cell) for cell in plain]
+    commas = set(filter(_DECIMAL_COMMA.fullmatch, plain))
+    doubtful = set(filter(MAYBE_THOUSAND.fullmatch, plain))
+    if not doubtful <= commas or (doubtful == commas and set(plain) - commas - {""}):
+        return plain
+    return [cell.replace(",", ".") if cell in commas else cell for cell in plain]
 
 
 def one_spelling(cells: Sequence[str]) -> list[str]:

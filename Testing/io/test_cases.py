@@ -136,6 +136,9 @@ def test_a_folder_without_cases_says_what_it_has(tmp_path):
     (tmp_path / "series" / "IM0001").touch()
     with pytest.raises(SRDSError, match=r"such as .*series"):
         names(tmp_path)
+    (tmp_path / "table.csv").touch()
+    with pytest.raises(SRDSError, match=r"Name its table, .*table\.csv"):
+        names(tmp_path)
 
 
 def test_a_cohort_table_pairs_layers(tmp_path):
@@ -175,6 +178,7 @@ def test_a_layer_in_its_own_mask_needs_no_label(tmp_path):
     ("text", "cause"),
     [
         ("name,file\na,a.nii", "column case"),
+        ("case,file\n", "no rows"),
         ("case,age\na,3", "no column holds paths"),
         ("case,file\na,a.nii\na,b.nii", "line 3 names the case a again"),
         ("case,file\n,a.nii", "line 2 has no name"),
@@ -279,3 +283,38 @@ def test_a_cut_workbook_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(SRDSError, match=r"t\.xlsx: .*cut short"):
         names(path)
+
+
+def test_a_wildcard_names_patients_it_misses_at_any_level(tmp_path):
+    for name in ("p1/ses-1/seg.nii", "p2/seg.nii", "p3/ses-1/other.nii"):
+        save_image(tmp_path / name, blob())
+    (tmp_path / "p4.zip").touch()
+    inputs = [tmp_path / "*/ses-*/seg.nii"]
+    skipped = ", ".join(str(tmp_path / name) for name in ("p2", "p3", "p4.zip"))
+    (warning,) = passed_over(inputs, find_cases(inputs, DEFAULTS))
+    assert warning.startswith(f"Skipped {skipped}: ")
+
+
+def test_a_wildcard_does_not_take_earlier_results_for_patients(tmp_path):
+    (tmp_path / "p1").mkdir()
+    write_mesh(tmp_path / "p1" / "a.vtp", egg())
+    with staged_folder(tmp_path / "out") as staging:
+        (staging / "meshes").mkdir()
+        write_mesh(staging / "meshes" / "fitted.vtp", egg())
+    inputs = [tmp_path / "**/*.vtp"]
+    assert names(*inputs) == ["a"]
+    assert passed_over(inputs, find_cases(inputs, DEFAULTS)) == []
+    assert names(tmp_path / "out/*/*.vtp") == ["fitted"]
+
+
+def test_a_cell_merged_down_a_workbook_belongs_to_each_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["case", "file", "subject"], ["a", "a.nii", "P1"], ["b", "b.nii"], ["c", "c.nii"]):
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "t.xlsx")
+    assert [case.subject for case in find_cases([tmp_path / "t.xlsx"], DEFAULTS)] == [
+        "P1",
+        "P1",
+        "",
+    ]

@@ -141,6 +141,7 @@ def test_a_folder_gives_its_segmentations_and_not_its_scan(tmp_path):
     for name in ("IM1", "IM2.dcm"):
         save(tmp_path / name, "2")
     (case,) = find_cases([tmp_path], Settings())
+    assert find_cases([tmp_path / "*"], Settings()) == [case]
     assert "Secret" not in repr(vars(case.read(Settings())))
     with pytest.raises(SRDSError, match="not a segmentation"):
         organ_in(tmp_path / "IM1")
@@ -175,3 +176,18 @@ def test_real_files_agree_with_their_label_maps(data):
         drawn = organ_in(rtstruct / "RS_Body_SpinalCord.dcm", labels=name).closed[0]
         painted = organ_in(rtstruct / "Mask.nii.gz", labels=labels).closed[0]
         assert two_way(drawn, painted).mean < 0.5  # the mask has the contours' own pixels too
+
+
+@pytest.mark.parametrize("kind", ["SEG", "RTSTRUCT"])
+def test_a_patient_in_a_segments_name_is_not_shown(tmp_path, kind):
+    path, names = tmp_path / "a.dcm", ("Sample_SECRET sam", "GTV_secret42")
+    if kind == "SEG":
+        save_seg(path, dict(zip(names, (BLOB, CORE), strict=True)))
+    else:
+        save_rtstruct(path, {name: ball(range(-18, 20, 4)) for name in names})
+    with pytest.raises(SRDSError, match=r"Sample_\[patient\] \[patient\] .* GTV_\[patient\] "):
+        organ_in(path)
+    for label in ("sample secret sam", "GTV_[patient]"):
+        case = find_cases([path], Settings())[0].read(Settings(labels=label))
+        assert len(case.neighbours) == 1
+        assert "secret" not in repr(vars(case)).lower()

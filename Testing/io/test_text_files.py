@@ -95,6 +95,7 @@ def test_particles_and_meshes_read_back_as_points(tmp_path):
         ("p.csv", "x,y,z\n1,2", "line 2 has nothing"),
         ("p.csv", "x,y,z\n1,5,2,3", "line 2 has more cells"),
         ("p.csv", "x;y;z\n1,234;2.5;3", "thousands or decimals"),
+        ("p.csv", "x;y;z\n1,5;2;3\n4;5;-1.100", "line 3 has -1.100, which may mark thousands"),
         ("p.csv", "x (voxel),y,z\n1,2,3", "marked 'voxel'"),
         ("p.csv", "x,y,z,X\n1,2,3,4", "2 columns named x"),
         ("p.csv", "x,y\n1,2", "columns x, y and z"),
@@ -189,6 +190,10 @@ def test_landmarks_that_cannot_be_matched_are_refused(tmp_path, text, cause):
         ("1,5| 2 |N/A||#DIV/0!|1.204,5|3.5", "1.5|2||||1204.5|3.5"),
         ("1,234|2,500", "1.234|2.500"),
         ("1,234|987", "1,234|987"),
+        ("1.204,5|2.310|7,125", "1204.5|2310|7.125"),
+        ("1,204.5|2,310|1 100|0.125", "1204.5|2310|1100|0.125"),
+        ("987,5|2.310", "987,5|2.310"),
+        ("2.310|7|14.03.2020", "2.310|7|14.03.2020"),
         ("Yes|yes|YES.|none|a,b", "yes|yes|yes|none|a,b"),
     ],
 )
