@@ -94,7 +94,7 @@ class ModulePanel:
         self.session.check()
         now = time.monotonic()
         self._next_check = now + max(_BETWEEN_CHECKS, 20 * (now - started))
-        self._refresh()
+        self.refresh()
 
     def close(self) -> None:
         self._timer.stop()
@@ -115,12 +115,12 @@ class ModulePanel:
             ):
                 self.check()
             elif visible and now > self._next_refresh:
-                self._refresh()
+                self.refresh()
         finally:
             alert = time.monotonic() < self._worked + _ALERT
             self._timer.start(_WORKING if alert else _RESTING)
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         for section in self._sections:
             section.refresh()
         has_results = self.session.state.outcome is not None
@@ -129,6 +129,9 @@ class ModulePanel:
             if window := slicer.util.mainWindow():
                 for probe in slicer.util.findChildren(window, "DataProbeCollapsibleWidget"):
                     probe.collapsed = probe.collapsed or has_results
+        # Slicer's scroll area gives a long panel its least height, which cuts wrapped texts short.
+        needed, layout = self.widget.heightForWidth(self.widget.width), self.widget.layout()
+        self.widget.minimumHeight = max(needed, layout.minimumSize().height())
         self._next_refresh = time.monotonic() + _BETWEEN_REFRESHES
 
 

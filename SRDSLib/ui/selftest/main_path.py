@@ -24,6 +24,7 @@ from SRDSLib.scene.example import (
 from SRDSLib.scene.nodes import add_volume, browser_of, vtk_matrix
 from SRDSLib.simulation.organs import made_up_scan
 from SRDSLib.ui.selftest.user import User
+from SRDSLib.ui.tools.simulation import SimulationTool
 
 
 def example(user: User) -> None:
@@ -352,6 +353,13 @@ def from_disk(user: User) -> None:
     test.assertEqual(user.control("piece").currentText, "left")
     user.choose(user.control("piece"), "largest")
     user.press(ui.applyButton)
-    scan = slicer.util.arrayFromVolume(_red().GetBackgroundLayer().GetVolumeNode())
+    scan = slicer.util.arrayFromVolume(_red().GetBackgroundLayer().GetVolumeNode()).copy()
     test.assertGreater(scan.max(), 100)
     test.assertEqual(ui.scanLabel.text, "")
+
+    tool = user.open(SimulationTool)
+    tool.controls["count"].widget.value, tool.controls["cells"].widget.value = 2, 200
+    user.press(tool.start)
+    simulated = slicer.util.arrayFromVolume(_red().GetBackgroundLayer().GetVolumeNode())
+    test.assertEqual(ui.casesTable.rowCount, 2)
+    np.testing.assert_array_equal(simulated, scan)

@@ -85,6 +85,7 @@ class User:
             self.test.assertLessEqual(widget.width, self._width + _SCROLL_BAR)
             self.test.assertLessEqual(widget.layout().minimumSize().width(), widget.minimumWidth)
             for _ in range(_NESTING):  # a change of size passes up one layout at a time
+                self.panel.refresh()
                 slicer.app.processEvents()
             labels = (label for label in widget.findChildren(qt.QLabel) if label.visible)
             cut = [
