@@ -26,7 +26,7 @@ from SRDSLib.io.files import (
     safe_name,
     suffix_of,
 )
-from SRDSLib.io.output import MANIFEST, read_manifest
+from SRDSLib.io.output import is_output, read_manifest
 from SRDSLib.io.tables import (
     Row,
     TextTable,
@@ -109,9 +109,7 @@ def _few(paths: Sequence[Path]) -> str:
 
 def _may_be_patient(path: Path) -> bool:
     """An archive, or a folder that is not among SRDS's results."""
-    if not path.is_dir():
-        return path.name.lower().endswith(_ARCHIVES)
-    return not os.path.exists(path / MANIFEST)  # noqa: PTH110 (Path.exists raises if denied)
+    return not is_output(path) if path.is_dir() else path.name.lower().endswith(_ARCHIVES)
 
 
 def _may_hold_cases(path: Path) -> bool:
@@ -139,6 +137,7 @@ def _meant(matches: list[Path]) -> list[Path]:
     """A wildcard's matches less scans' slices and SRDS's own results, unless it has no others."""
     folders = {folder for path in matches for folder in path.parents}
     results = {folder / name for folder in folders for name in read_manifest(folder)}
+    results |= {p for p in matches if is_output(p) and not _folder_files(p)[0]}
     return [p for p in matches if p not in results and _dicom_kind(p) != "other"] or matches
 
 
@@ -265,9 +264,11 @@ def _table_cases(path: Path) -> list[CaseFile]:
         taken = {*map(table.find, (*_DETAILS, "landmarks")), *layers.values(), *scans, *marks}
         others = covariate_rows(table, [p for p in range(len(table.header)) if p not in taken])
         details = [tidy_column(table.column(name)) for name in ("group", "side", "phase")]
+        # Subjects are names, and not numbers.
+        subjects = one_spelling(["" if is_missing(c) else c for c in table.column("subject")])
         cases: dict[str, CaseFile] = {}
         for (line, cells), name, subject, group, side, phase, covariates in zip(
-            table.rows, table.column("case"), _subjects(table), *details, others, strict=True
+            table.rows, table.column("case"), subjects, *details, others, strict=True
         ):
             if not name:
                 raise SRDSError(f"line {line} has no name in the column case. Give it one.")
@@ -292,11 +293,6 @@ def _table_cases(path: Path) -> list[CaseFile]:
             if cases.setdefault(name, case) != case:
                 raise SRDSError(f"line {line} names the case {name} again. Give each its own name.")
         return list(cases.values())
-
-
-def _subjects(table: TextTable) -> list[str]:
-    """Names, and not numbers: only `n/a` and letter case are tidied."""
-    return one_spelling(["" if is_missing(cell) else cell for cell in table.column("subject")])
 
 
 def _path_columns(table: TextTable, also: str = r"(?!)") -> list[int]:

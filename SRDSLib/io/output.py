@@ -202,6 +202,11 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
+def is_output(folder: Path) -> bool:
+    """Whether a run has written here, or is about to."""
+    return any(os.path.lexists(folder / name) for name in (MANIFEST, _LOCK))
+
+
 def read_manifest(folder: Path) -> dict[str, int]:
     """The checksum of each file that SRDS wrote here. An unreadable manifest claims nothing."""
     try:

@@ -15,7 +15,7 @@ from SRDSLib.io.case_file import case_from, content_digest, is_shape
 from SRDSLib.io.discovery import find_cases, landmark_files, passed_over
 from SRDSLib.io.files import case_name, numbered_apart, safe_name
 from SRDSLib.io.meshes import read_mesh, write_mesh
-from SRDSLib.io.output import staged_folder
+from SRDSLib.io.output import locked, staged_folder
 
 DEFAULTS = Settings()
 
@@ -305,6 +305,8 @@ def test_a_wildcard_does_not_take_earlier_results_for_patients(tmp_path):
     assert names(*inputs) == ["a"]
     assert passed_over(inputs, find_cases(inputs, DEFAULTS)) == []
     assert names(tmp_path / "out/*/*.vtp") == ["fitted"]
+    with locked(tmp_path / "next"):
+        assert names(tmp_path / "*") == ["a"]
 
 
 def test_a_cell_merged_down_a_workbook_belongs_to_each_row(tmp_path):
