@@ -26,7 +26,7 @@ WARP_POINTS = 1002
 # The prior: variances of a shift, of an affine map, and of Gaussian kernels of these widths.
 _SHIFT, _AFFINE = 0.1, 0.01
 _WIDTHS = np.array([1.0, 0.5, 0.25, 0.125])
-_VARIANCES = 0.005 * _WIDTHS**2.5
+_VARIANCES = 0.005 * _WIDTHS**2
 _PRIOR_POINTS, _PRIOR_DEGREE, _RANK = 642, 16, 200
 # The warp: the prior's weight against the mean squared residual, round by round.
 _STIFFNESS = np.geomspace(1e-3, 1e-8, 12, dtype=np.float32)
@@ -34,13 +34,13 @@ _COARSE_ROUNDS, _COARSE_POINTS, _COARSE_FIELDS = 4, 362, 8
 _REPEATS, _NEAR = 4, 0.3  # a round is repeated while the gap is over this share of the spacing
 _LANDMARK_WEIGHT = 0.02
 # Closing the distance.
-_FEWEST_ROUNDS, MOST_ROUNDS, _PATIENCE = 4, 32, 12
+_FEWEST_ROUNDS, MOST_ROUNDS, _PATIENCE = 4, 32, 16
 _CLOSE_ENOUGH = 0.6  # of the vertices' spacing
-_ROUGHNESS, _HOLD, _FOLD_PENALTY = 1.6e-6, 0.015, 30.0
+_ROUGHNESS, _FOLD_PENALTY = 1.6e-6, 30.0
 _EMPHASIS, _MEMORY, _MOST_SPANNING = 0.8, 0.9, 25.0
-_DAMPING, _CLOSE_DAMPING = 0.02, 0.01
+_DAMPING = 0.02
+_HOLD = 0.02
 _STEPS, _CLOSE_STEPS = 10, 6
-_DISTRUST, _CLOSE_DISTRUST = 0.05, 0.5
 
 
 class WarpPrior:
@@ -118,8 +118,7 @@ def warp(prior: WarpPrior, target: TargetSurface, rotation: Array, landmarks: Ar
             moves = amounts @ fields
             pairs = Pairs(Cloud.on_icosphere(home + moves), cloud)
             weights = pairs.cauchy_weights if done < _COARSE_ROUNDS else pairs.shares
-            weights = weights * np.clip(0.3 + pairs.agreement, _DISTRUST, 1)
-            system = _NormalEquations(pairs, weights, _DAMPING)
+            system = _NormalEquations(pairs, weights)
             np.add.at(system.forces.T, pinned, _LANDMARK_WEIGHT * (goals - moves[:, pinned]).T)
             np.add.at(system.isotropic, pinned, _LANDMARK_WEIGHT)
             amounts += system.solve(
@@ -193,19 +192,23 @@ def _closed(shape: Array, target: Cloud, points: int, rounds: int) -> Array:
         urgency = _MEMORY * urgency + np.minimum(pairs.residuals / np.sqrt(pairs.misfit), 10)
         # Vertices that span a tunnel can never arrive, and would crumple at its rim.
         urgency[:points] = np.minimum(urgency[:points], _MOST_SPANNING)
-        weights = (
-            pairs.shares
-            * (1 + _EMPHASIS * urgency)
-            * np.clip(0.3 + pairs.agreement, _CLOSE_DISTRUST, 1)
-        )
-        system = _NormalEquations(pairs, weights, _CLOSE_DAMPING)
+        weights = pairs.shares * (1 + _EMPHASIS * urgency)
+        system = _NormalEquations(pairs, weights)
+        # The warp has placed the vertices, so sliding from there is resisted.
         system.forces -= _HOLD / points * (moves - dot(moves, model.normals) * model.normals)
         system.isotropic += _HOLD / points
         if (creases := np.maximum(0.3 - facing, 0)).any():
             fold_penalty = _FOLD_PENALTY / points * smoothed(creases)
             system.forces += 2 * fold_penalty * (smoothed(model.points) - model.points)
             system.isotropic += fold_penalty
-        change = change + system.solve(synthesise, adjoint, 1.0, roughness, change, _CLOSE_STEPS)
+        change = change + system.solve(
+            synthesise,
+            adjoint,
+            1.0,
+            roughness,
+            change,
+            _CLOSE_STEPS if done < _FEWEST_ROUNDS else _STEPS,
+        )
         if done + 1 >= _FEWEST_ROUNDS and worst < _CLOSE_ENOUGH * model.spacing:
             return np.asarray(shape + change.T)
     return np.asarray(shape + best.T)
@@ -217,10 +220,10 @@ class _NormalEquations:
     That is a 3 x 3 matrix along the pairs' directions, and `isotropic` (n,) for damping.
     """
 
-    def __init__(self, pairs: Pairs, weights: Array, damping: float) -> None:
+    def __init__(self, pairs: Pairs, weights: Array) -> None:
         x, y, z = pairs.directions
         wx, wy, wz = weighted = weights * pairs.directions
-        rows = [*(weighted * pairs.residuals), damping * weights]
+        rows = [*(weighted * pairs.residuals), _DAMPING * weights]
         rows += [wx * x, wy * y, wz * z, wx * y, wy * z, wz * x]
         sums = np.array([np.bincount(pairs.ours, row) for row in rows], np.float32)
         self.forces, self.isotropic = sums[:3], sums[3]
