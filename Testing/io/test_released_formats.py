@@ -1,5 +1,6 @@
 """Files that a release wrote open in every later one. The fixtures are never rewritten."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from blobs import blob, mask_case
 import SRDSLib as srds
 from SRDSLib.geometry.distance import two_way
 
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version_1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSION_1, VERSION_2 = FIXTURES / "version_1", FIXTURES / "version_2"
 CODES = [
     "map_best",
     "map_repursuit",
@@ -48,3 +50,24 @@ def test_a_model_that_is_saved_again_still_opens_its_codes(tmp_path, name):
         np.testing.assert_allclose(
             np.vstack([s.points for s in case.surfaces]), surfaces[name], atol=1e-3
         )
+
+
+@pytest.mark.parametrize("name", ["map_extended", "map_corrected", "given_repursuit"])
+def test_codes_of_format_2_decode_to_the_surfaces_that_were_measured(name):
+    model = srds.load_model(VERSION_2 / f"{name.split('_')[0]}.srds")
+    ((surface,),) = model.decode(srds.load_codes(VERSION_2 / f"{name}.npz", model)).values()
+    with np.load(VERSION_2 / "surfaces.npz") as surfaces:
+        np.testing.assert_allclose(surface.points, surfaces[name], atol=1e-3)
+
+
+def test_a_model_of_format_2_serves_every_question_without_its_cases():
+    model = srds.load_model(VERSION_2 / "map.srds")
+    assert (model.cases, model.group_sizes) == (None, {"a": 6, "b": 6})
+    assert len(srds.mode_quality(srds.shape_modes(model)).generalisation) == 9
+    case = replace(mask_case(21), covariates={"age": "55"})
+    (coded,) = srds.evaluate(model, case, nonzeros=40).cases
+    assert two_way(coded.surfaces[0], blob(21)).hausdorff < 1.2
+    assert srds.classify(model, case).rows[0].group in ("a", "b")
+    assert srds.deviation(model, case).values("p")[0] > 0.05
+    recovered = srds.Recovery(model).fit(blob(21).points[::10])
+    assert two_way(recovered.surfaces[0], blob(21)).mean < 0.4
