@@ -30,17 +30,19 @@ def deform(
     workspace: Workspace, source: Source, settings: Settings, options: dict[str, Any]
 ) -> Results:
     organ = extract_organ(source.read(settings), settings)
-    layers = zip(organ.layer_names, map(_decimated, organ.surfaces), strict=True)
+    layers = zip(
+        organ.layer_names, (decimate(s, _MOST_TRIANGLES) for s in organ.surfaces), strict=True
+    )
     with workspace.runner() as runner:
         return simulate(Case(source.name, dict(layers)), runner=runner, **options)
 
 
-def _decimated(surface: Surface) -> Surface:
-    if len(surface.faces) <= _MOST_TRIANGLES:
+def decimate(surface: Surface, triangles: int) -> Surface:
+    if len(surface.faces) <= triangles:
         return surface
     decimation = vtkQuadricDecimation()
     decimation.SetInputData(to_polydata(surface))
-    decimation.SetTargetReduction(1 - _MOST_TRIANGLES / len(surface.faces))
+    decimation.SetTargetReduction(1 - triangles / len(surface.faces))
     decimation.VolumePreservationOn()
     decimation.Update()
     return from_polydata(decimation.GetOutput())
