@@ -63,17 +63,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         _prepare(arguments)
         return int(arguments.run(arguments))
     except SRDSError as error:
-        print(f"srds: {worded(error.message, as_flag)}", file=sys.stderr)
+        _report(worded(error.message, as_flag), error)
         return _NOTHING_DONE
-    except KeyboardInterrupt:
-        print(
-            "srds: interrupted. Earlier files are unchanged. "
-            "The same command picks up from the cases that were fitted.",
-            file=sys.stderr,
-        )
+    except KeyboardInterrupt as error:
+        _report("interrupted. Earlier files are unchanged.", error)
         return _INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, on_termination)
+
+
+def _report(message: str, error: BaseException) -> None:
+    print(f"srds: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
 
 
 def _prepare(arguments: argparse.Namespace) -> None:

@@ -38,7 +38,8 @@ def add_inputs(parser: ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="INPUT",
-        help="A label map, a mesh, a folder of them, or a cohort table.",
+        help="A label map, a mesh, a folder of them, a wildcard in quotation marks, or a cohort "
+        "table.",
     )
 
 

@@ -16,7 +16,7 @@ from SRDSLib.core.errors import SRDSError, worded
 from SRDSLib.io.archive import read_header
 from SRDSLib.io.files import first_bytes
 from SRDSLib.io.output import MANIFEST, check_folder, check_not_open, locked, writing
-from SRDSLib.parallel.checkpoint import forget
+from SRDSLib.parallel.checkpoint import forget, has_records
 from SRDSLib.parallel.pool import usable_cores
 from SRDSLib.parallel.runner import Runner
 from SRDSLib.report.saving import save_results
@@ -63,6 +63,13 @@ def running(arguments: Namespace, resume_folder: Path) -> Iterator[Runner]:
             resume_folder=resume_folder,
         ) as runner:
             yield runner
+    except BaseException as error:
+        if has_records(resume_folder):
+            error.add_note(
+                f"The finished fits wait in the hidden folder {resume_folder}, for the next run to "
+                "pick up. They are patient data: delete that folder if you will not run again."
+            )
+        raise
     finally:
         bars.close()
     forget(resume_folder)
@@ -77,8 +84,8 @@ def running_to_folder(arguments: Namespace, *names: str) -> Iterator[Runner]:
         if earlier := check_folder(folder, names, named_inputs(arguments)):
             _require_own_folder(arguments)
             print(
-                f"{folder} holds an earlier run. Its {len(earlier)} files will be removed when "
-                "this one is done.",
+                f"{folder} holds an earlier run. Its {len(earlier)} files will be removed if "
+                "this one finishes.",
                 file=sys.stderr,
             )
         with running(arguments, folder / ".srds-resume") as runner:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
@@ -312,6 +313,10 @@ class Settings:
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Settings":
         """The defaults, with a function's keywords in their place."""
+        if unknown := keywords.keys() - PARAMETERS.keys():
+            near = get_close_matches(name := min(unknown), list(PARAMETERS), 1)
+            hint = "".join(f" Did you mean {other!r}?" for other in near)
+            raise TypeError(f"There is no setting {name!r}.{hint}")
         return cls(**keywords)
 
     @property

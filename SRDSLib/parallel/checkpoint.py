@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ Value = TypeVar("Value")
 Record = tuple[dict[str, Any], dict[str, Array]]  # plain values and arrays
 
 _KIND = "checkpoint"
+_RECORD = "[0-9a-f]" * 64  # matches a `work_key`
 
 
 def work_key(*parts: object, arrays: Mapping[str, Array] | None = None) -> str:
@@ -45,12 +45,15 @@ def keep(runner: Runner, key: str, record: Record) -> None:
         )
 
 
+def has_records(folder: Path) -> bool:
+    return any(folder.glob(_RECORD))
+
+
 def forget(folder: Path) -> None:
     """Remove a finished run's records."""
     with suppress(OSError):
-        for path in folder.iterdir():
-            if re.fullmatch("[0-9a-f]{64}", path.name):
-                path.unlink()
+        for path in list(folder.glob(_RECORD)):
+            path.unlink()
         folder.rmdir()
 
 

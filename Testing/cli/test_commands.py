@@ -210,6 +210,15 @@ def test_a_hollow_organ_is_simulated_and_trained_from_its_table(tmp_path):
     assert (tmp_path / "out/meshes/outer/b_002.vtp").is_file()
 
 
+def test_a_failed_run_says_where_its_fits_wait(tmp_path, capsys):
+    (tmp_path / "far.csv").write_text("label,l,p,s\nfar,5000,0,0\n")
+    assert run("fit", "in", "--carry", "far.csv", "-o", "out", *QUICK) == 2
+    assert ".srds-resume, for the next run" in capsys.readouterr().err
+    assert any((tmp_path / "out" / ".srds-resume").iterdir())
+    assert run("fit", "missing", "-o", "other", *QUICK) == 2
+    assert "resume" not in capsys.readouterr().err
+
+
 def test_ctrl_c_keeps_the_earlier_run_and_the_finished_fits(tmp_path):
     assert run("fit", "in", "-o", "out", "--no-report", *QUICK) == 0
     write_blobs(tmp_path / "in", range(3, 14))
@@ -226,6 +235,7 @@ def test_ctrl_c_keeps_the_earlier_run_and_the_finished_fits(tmp_path):
     message = process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert "interrupted" in message
+    assert ".srds-resume" in message
     assert "Traceback" not in message
     assert snapshot(tmp_path / "out") == before
     assert run("fit", "in", "-o", "out", "--no-report", *QUICK) == 0
