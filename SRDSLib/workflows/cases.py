@@ -146,6 +146,7 @@ class CohortCase:
         volumes, areas: Of each layer's input surface, by the layer's name.
         traits: Logarithms of its size and proportions, which no pose changes.
         grid: Its voxels' sides and its label's lengths (2, 3), along the world's axes.
+        wrong_voxels: Its spacing is plainly not its scan's, so its shape is not its organ's.
         distances: Those of the fit's own surfaces, if they have been measured already.
     """
 
@@ -165,6 +166,7 @@ class CohortCase:
     notes: tuple[str, ...]
     kept: Organ | None
     warnings: tuple[str, ...] = ()
+    wrong_voxels: bool = False
     fitted: Fit | None = None
     distances: tuple[Distances, ...] = ()
 

@@ -23,12 +23,16 @@ AnyResults = TypeVar("AnyResults", bound=Results)
 
 # What to do about each, the gravest first.
 _CURES = {
-    (WRONG_VOXELS := "Its voxel size looks wrong"): "Mend the file's spacing from its scan.",
+    (WRONG_VOXELS := "Its voxel size looks wrong"): (
+        "It has its surface, but is left out of models and statistics. Mend the file's spacing "
+        "from its scan, or if that is true, give the case as a mesh."
+    ),
+    (ODD_VOXELS := "Its voxel size may be wrong"): "Check the file's spacing against its scan.",
     (WRONG_UNIT := "It is too small for an organ"): "Save it again in millimetres.",
     (OTHER_ORGAN := "It looks like another organ"): "Check its label, or leave it out.",
     (UNDECIDED := "Nothing decides which way round it lies"): Message(
         "It has its surface, but is left out of models and statistics. Mark one place on it and "
-        "on another case with ",
+        "on a case that is decided, with ",
         Option("landmarks"),
         ", or give it in its scanner's coordinates.",
     ),
@@ -61,7 +65,7 @@ _ENOUGH_TO_COMPARE = 5
 _SMALLEST_SIZE = 0.3
 _MOST_LOST = 0.1
 # In logarithms of lengths:
-_WRONG_LENGTH = np.log(1.5)
+_ODD_LENGTH, _WRONG_LENGTH = np.log(1.5), np.log(1.9)  # a sound case is sometimes odd
 _USUAL_SPREAD, _LEAST_GAP = 0.15, 0.25
 
 
@@ -91,14 +95,26 @@ def input_warnings(case: CohortCase, settings: Settings) -> Iterator[str]:
 def screened(cases: Sequence[CohortCase], settings: Settings) -> tuple[CohortCase, ...]:
     """The cases, with warnings for those whose input is plainly amiss."""
     found = {case: list(input_warnings(case, settings)) for case in cases}
-    for case in _wrong_voxels(cases):
-        sides = " x ".join(f"{side:.3g}" for side in case.voxel_size or ())
-        found[case].append(warning(WRONG_VOXELS, f"{sides} mm"))
+    wrong = _odd_voxels(cases, _WRONG_LENGTH)
+    for case in {*wrong, *_odd_voxels(cases, _ODD_LENGTH)}:
+        found[case].append(_voxel_warning(WRONG_VOXELS if case in wrong else ODD_VOXELS, case))
     few, many = _two_kinds([case for case in cases if not found[case]])
     if not _is_large_share(few, many):
         for case in few:
             found[case].append(warning(OTHER_ORGAN, f"{_volume([case])}, not {_volume(many)}"))
-    return tuple(replace(case, warnings=tuple(found[case])) for case in cases)
+    return tuple(replace(c, warnings=tuple(found[c]), wrong_voxels=c in wrong) for c in cases)
+
+
+def why_left_out(case: CohortCase) -> str:
+    """The cause, if a fitted case may not enter models and statistics."""
+    if case.wrong_voxels:
+        return _voxel_warning(WRONG_VOXELS, case)
+    return warning(UNDECIDED) if case.undecided else ""
+
+
+def _voxel_warning(headline: str, case: CohortCase) -> str:
+    sides = " x ".join(f"{side:.3g}" for side in case.voxel_size or ())
+    return warning(headline, f"{sides} mm")
 
 
 def two_organs(cases: Sequence[CohortCase], groups: Mapping[str, str] | None = None) -> str:
@@ -168,15 +184,17 @@ def _declared(
     return False
 
 
-def _wrong_voxels(cases: Sequence[CohortCase]) -> list[CohortCase]:
-    """Those that, along some axis, have an unusual length but the usual number of voxels."""
+def _odd_voxels(cases: Sequence[CohortCase], least: float) -> list[CohortCase]:
+    """Those that have the usual number of voxels along each axis where their length is unusual."""
     gridded = [case for case in cases if case.grid is not None]
     if len(gridded) < 3:
         return []
     logarithms = np.log(np.array([case.grid for case in gridded]))
     spacing, length = np.moveaxis(logarithms - np.median(logarithms, axis=0), 1, 0)
-    unusual = np.abs(length) > np.maximum(_WRONG_LENGTH, 5 * np.median(np.abs(length), axis=0))
-    wrong = (unusual & (np.abs(length - spacing) < np.abs(length) / 2)).any(axis=1)
+    limit = np.maximum(least, 5 * np.median(np.abs(length), axis=0))
+    unusual, count = np.abs(length) > limit, np.abs(length - spacing)
+    explained = unusual & (count < np.abs(length) / 2)
+    wrong = explained.any(axis=1) & (explained | ~unusual).all(axis=1)
     return [case for case, flagged in zip(gridded, wrong, strict=True) if flagged]
 
 
@@ -196,7 +214,10 @@ def describe_copies(cases: Sequence[CohortCase]) -> list[str]:
     for case in cases:
         names[case.digest].append(case.name)
     copies = [" = ".join(same) for same in names.values() if len(same) > 1]
-    note = f"Some cases are copies ({some_of(copies)}). None is ever tested on its own copy."
+    note = (
+        f"Some cases are copies ({some_of(copies)}). A model counts them once, and validation "
+        "holds them out together."
+    )
     return [note] * bool(copies)
 
 

@@ -11,6 +11,7 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.fit import Fit, fit_organ, raise_degree
+from SRDSLib.correspondence.landmark_cues import new_landmark_cues
 from SRDSLib.correspondence.learning import subject_template
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
@@ -21,7 +22,7 @@ from SRDSLib.model.tolerance import is_within
 from SRDSLib.parallel.checkpoint import Record, resumable_map, work_key
 from SRDSLib.parallel.runner import Failure, Runner
 from SRDSLib.workflows.cases import CohortCase, Extraction, Source, require_some
-from SRDSLib.workflows.checks import UNDECIDED, warning
+from SRDSLib.workflows.checks import why_left_out
 from SRDSLib.workflows.results import Distances, keep_distances
 
 _DEGREES = (*range(2, 20, 2), *range(20, 40, 4), *range(40, 81, 8))
@@ -51,10 +52,15 @@ class Cohort:
         return self.cases[0].layer_names
 
     @property
+    def left_out(self) -> dict[str, str]:
+        """The cause for each case that has a fit, but an undecided pose or a wrong voxel size."""
+        return {c.name: f"{c.name}: " + why for c in self.cases if (why := why_left_out(c))}
+
+    @property
     def decided(self) -> "Cohort":
-        """What models and statistics use: a case whose pose is undecided counts as failed."""
-        left = {c.name: f"{c.name}: " + warning(UNDECIDED) for c in self.cases if c.undecided}
-        cases = tuple(case for case in self.cases if not case.undecided)
+        """What models and statistics use: a case that is `left_out` counts as failed."""
+        left = self.left_out
+        cases = tuple(case for case in self.cases if case.name not in left)
         require_some(cases, left)
         return replace(self, cases=cases, failures=self.failures | left)
 
@@ -113,6 +119,24 @@ def fit_to_template(
     return Cohort(settings, template, extraction.sources, cases, failures)
 
 
+def settle_by_landmarks(cohort: Cohort, settings: Settings, runner: Runner) -> Cohort:
+    """Fit the undecided cases again, with what the others show of landmarks new to the template.
+
+    Such landmarks do not pull the warp, since they did not pull that of a model's own cases.
+    """
+    marked = [case for case in cohort.cases if case.has_landmarks]
+    if not any(case.undecided for case in marked):
+        return cohort
+    guides = [(c.organ(settings), c.fit.pose) for c in marked if not why_left_out(c)]
+    if not (cues := new_landmark_cues(cohort.template, guides)):
+        return cohort
+    guided = replace(cohort.template, cues={**cohort.template.cues, **cues})
+    again = Extraction(cohort.sources, tuple(c for c in cohort.cases if c.undecided), {})
+    refitted = fit_to_template(again, guided, settings, runner).cases
+    settled = {case.name: case for case in refitted if not case.undecided}
+    return replace(cohort, cases=tuple(settled.get(case.name, case) for case in cohort.cases))
+
+
 def by_subject(cases: Sequence[CohortCase]) -> list[list[CohortCase]]:
     """The scans of each subject's organ: those with landmarks first, and then the largest."""
     scans = defaultdict(list)
@@ -120,7 +144,7 @@ def by_subject(cases: Sequence[CohortCase]) -> list[list[CohortCase]]:
         subject = case.source.subject.casefold()
         scans[(subject, case.source.side) if subject else case.name].append(case)
     return [
-        sorted(own, key=lambda case: (not case.has_landmarks, -case.volume, case.digest, case.key))
+        sorted(own, key=lambda c: (c.wrong_voxels, not c.has_landmarks, -c.volume, c.digest, c.key))
         for own in scans.values()
     ]
 

@@ -33,6 +33,7 @@ from SRDSLib.workflows.checks import (
     missed_tolerance,
     require_alignable,
     warning,
+    why_left_out,
 )
 from SRDSLib.workflows.cohort import Cohort, harmonic_surfaces, true_locators
 from SRDSLib.workflows.results import ERROR, CaseResult, Distances, Results, failed, keep_distances
@@ -44,7 +45,7 @@ _OUTLIER_DISTANCE = 0.15  # of the organ's radius; nearer than this, a ratio mea
 def measure_fits(cohort: Cohort, runner: Runner, model: Model | None = None) -> Results:
     """The errors of a cohort's harmonic surfaces, and their scores on its or the model's modes."""
     cases = sorted(cohort.cases, key=lambda case: (case.size, case.digest))
-    cases = [case for case in cases if not case.undecided] or cases
+    cases = [case for case in cases if not why_left_out(case)] or cases
     require_alignable(cases, cohort.settings)
     coefficients = np.array([case.fit.coefficients for case in cases])
     mirrored, align = [case.fit.mirrored for case in cases], cohort.settings.align
@@ -79,8 +80,8 @@ def _with_scores(
     results: Results, cohort: Cohort, alignment: Alignment, modes: ShapeModes
 ) -> Results:
     rows = modes.scores(aligned_shapes(cohort.cases, alignment))
-    scores = {case.name: row for case, row in zip(cohort.cases, rows, strict=True)}
-    cases = (replace(c, scores=scores[c.name]) if c.corresponds else c for c in results.cases)
+    scores = {c.name: row for c, row in zip(cohort.cases, rows, strict=True) if not why_left_out(c)}
+    cases = (replace(c, scores=scores.get(c.name)) if c.surfaces else c for c in results.cases)
     return replace(results, cases=tuple(cases))
 
 
@@ -130,7 +131,7 @@ def _with_outlier(
 ) -> CaseResult:
     """A flipped or twisted correspondence leaves vertices far from their places on the mean."""
     size = centroid_size(alignment.mean)
-    if usual < 1e-6 * size or case.undecided:
+    if usual < 1e-6 * size or why_left_out(case):
         return result
     distance = _distance_from_mean(case, alignment)
     result.figures["correspondence_outlier"] = distance / usual
@@ -165,9 +166,7 @@ def coded_result(model: Model, settings: Settings, case: CohortCase) -> CaseResu
     truths = true_locators(case, settings)
     shape, pose = model.alignment.separate(case.fit.coefficients, mirrored=case.fit.mirrored)
     code = encode_case(model, shape, pose, truths, settings)
-    surfaces = nest_walls(decoded := decode_surfaces(model, code))
-    if surfaces != decoded and settings.tolerance is not None:
-        code = replace(code, missed=not is_within(surfaces, truths, settings.tolerance))
+    surfaces = nest_walls(decode_surfaces(model, code))
     distances = _distances(surfaces, truths, settings.tolerance if code.missed else None)
     result = _measured(
         model.template, settings, case, surfaces, distances, within=not code.missed, coded=True

@@ -36,7 +36,13 @@ from SRDSLib.workflows.checks import (
     two_organs,
     with_error_warnings,
 )
-from SRDSLib.workflows.cohort import Cohort, by_subject, fit_to_template, true_locators
+from SRDSLib.workflows.cohort import (
+    Cohort,
+    by_subject,
+    fit_to_template,
+    settle_by_landmarks,
+    true_locators,
+)
 from SRDSLib.workflows.covariates import adjusting_columns
 from SRDSLib.workflows.measure import measure_codes, measure_fits
 from SRDSLib.workflows.results import CaseResult, Outcome, Results, failed
@@ -195,8 +201,9 @@ def correspond_to_model(
     size = centroid_size(model.alignment.mean)
     extraction = read_cases(sources, settings, runner, layer_names=model.layer_names, size=size)
     extraction = _screened(extraction, settings)
-    cohort = fit_to_template(extraction, model.template, replace(settings, method="auto"), runner)
-    return replace(cohort, settings=settings)
+    lenient = replace(settings, method="auto")
+    cohort = fit_to_template(extraction, model.template, lenient, runner)
+    return replace(settle_by_landmarks(cohort, lenient, runner), settings=settings)
 
 
 def _screened(extraction: Extraction, settings: Settings) -> Extraction:
@@ -206,7 +213,7 @@ def _screened(extraction: Extraction, settings: Settings) -> Extraction:
 def _template(
     cases: Sequence[CohortCase], settings: Settings, runner: Runner, sphere: Sequence[Surface]
 ) -> Template:
-    sample = _template_sample(cases)
+    sample = _template_sample([case for case in cases if not case.wrong_voxels] or cases)
     if {"left", "right"} <= {case.source.side for case in cases}:
         settings = replace(settings, mirror=True, align="rigid")  # a template has no alignment
     maps = {str(layer): surface.points for layer, surface in enumerate(sphere)}

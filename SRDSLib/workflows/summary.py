@@ -30,14 +30,14 @@ def summarise(results: Results) -> list[str]:
             f"Each shape takes about {np.median(counts):.0f} numbers{spread} and its pose, with "
             f"the '{results.settings.chosen_coder}' coder."
         )
-        if (added := results.judged.values("added_nonzeros")).any():
-            core = np.median(results.judged.values("subspace_nonzeros"))
+        if results.judged.values("added_nonzeros").any():
+            core = round(np.median(results.judged.values("subspace_nonzeros")))
             lines.append(
-                f"About {core:.0f} are the paper's subspace code, and "
-                f"{np.median(added):.0f} are added to it."
+                f"About {core} are the paper's subspace code, and "
+                f"{round(np.median(counts)) - core} are added to it."
             )
     if results.kind in ("fit", "train"):
-        vertices = sum(len(surface.points) for surface in results.mean_surfaces)
+        vertices = " + ".join(str(len(surface.points)) for surface in results.mean_surfaces)
         lines.append(
             f"The surfaces have {vertices} points at degree {results.settings.degree}, put in "
             f"correspondence by {_METHODS[results.method]}."

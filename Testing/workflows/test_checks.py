@@ -59,6 +59,27 @@ def test_a_lost_spacing_is_named_and_another_true_one_is_not():
     assert ("voxel size" in text, named) == (True, [("blob0", "1.5 x 1.5 x 3 mm")])
 
 
+def test_a_wrong_voxel_size_shapes_neither_the_template_nor_the_model():
+    masks = {f"blob{seed}": voxelise_at([blob(seed)], 2)[0] for seed in range(4)}
+    true = voxelise_at([blob(4)], 2)[0]
+    wrong = replace(true, voxel_to_world=true.voxel_to_world @ np.diag([1, 1, 2.5, 1]))
+    results = srds.train(masks | {"wrong": wrong}, degree=6, points=642)
+    without = srds.train(masks, degree=6, points=642)
+    assert np.array_equal(results.model.alignment.mean, without.model.alignment.mean)
+    case = results.cases[-1]
+    assert (len(case.surfaces), case.scores, "left out" in case.note) == (1, None, True)
+
+
+def test_another_organ_on_thicker_slices_is_not_blamed_on_its_voxels():
+    masks = {f"small{seed}": voxelise_at([blob(seed)], 2)[0] for seed in range(5)}
+    for seed in range(5, 8):
+        mask = voxelise_at([blob(seed, scale=2.5)], 2)[0]
+        thick = mask.voxel_to_world @ np.diag([1, 1, 3, 1])
+        masks[f"large{seed}"] = srds.Mask(mask.voxels[::3], thick)
+    with pytest.raises(srds.SRDSError, match="two different organs"):
+        srds.train(masks, degree=6, points=642)
+
+
 def test_like_warnings_are_said_once_and_the_gravest_first():
     cases = [
         replace(c, warnings=(warning(MISSED, f"by {n} mm"),)) for n, c in enumerate(trained().cases)

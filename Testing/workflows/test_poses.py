@@ -70,6 +70,25 @@ def test_landmarks_tell_the_ends_of_a_symmetric_organ_apart():
         srds.fit(cases, landmarks={"eg0": {}})
 
 
+def test_a_landmark_that_the_model_never_saw_settles_a_new_case():
+    sphere = icosphere(642)
+    turns = Rotation.random(6, np.random.default_rng(1))
+    place = sphere.points.sum(axis=1).argmax()
+    bump = np.exp(-8 * lengths(sphere.points - sphere.points[place]) ** 2)[:, None]
+
+    def egg(number, height=0.0):
+        points = sphere.points * [22 + number / 4, 14, 9] * (1 + height * bump)
+        return srds.Surface(turns[number].apply(points), sphere.faces)
+
+    model = srds.train([egg(number) for number in range(4)], **MAPPED).model
+    new = {"sure": egg(4), "unsure": egg(5, height=0.4)}
+    marks = {name: {"corner": surface.points[place]} for name, surface in new.items()}
+    assert [case.corresponds for case in srds.evaluate(model, new).cases] == [True, False]
+    sure, settled = srds.evaluate(model, new, landmarks=marks).points()
+    vertex = lengths(sure - marks["sure"]["corner"]).argmin()
+    assert lengths(settled[vertex] - marks["unsure"]["corner"]) < 5
+
+
 def test_an_undecided_pose_keeps_its_surface_and_is_left_out():
     settings = srds.Settings(method="given", degree=6)
     cohort = fit_cohort([blob(seed) for seed in range(4)], settings, srds.Runner())
