@@ -64,7 +64,7 @@ def _compare(arguments: Namespace) -> int:
     example:
       srds compare study --test diagnosis --adjust age -o compared
     """
-    from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder
+    from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder, shortened
     from SRDSLib.report.saving import save_comparison
     from SRDSLib.workflows.compare import TESTS_TABLE, compare
 
@@ -80,7 +80,8 @@ def _compare(arguments: Namespace) -> int:
         )
         report, inputs = not arguments.no_report, named_inputs(arguments)
         save_comparison(found, arguments.output, report=report, inputs=inputs)
-    return conclude_study(found.summary(), arguments, list(found.left_out.items()))
+    conclude_study([*found.summary(), *shortened(list(found.left_out.values()))], arguments)
+    return int(not found.ok)
 
 
 def _deviation_arguments(parser: ArgumentParser) -> None:
@@ -228,7 +229,7 @@ def _classify_inputs(arguments: Namespace) -> int:
 
 
 def _classify_study(arguments: Namespace) -> int:
-    from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder
+    from SRDSLib.cli.running import conclude_study, named_inputs, running_to_folder, shortened
     from SRDSLib.report.saving import save_classification
     from SRDSLib.workflows.classify import CLASSES_TABLE, cross_classify
 
@@ -242,7 +243,8 @@ def _classify_study(arguments: Namespace) -> int:
         )
         report, inputs = not arguments.no_report, named_inputs(arguments)
         save_classification(found, arguments.output, report=report, inputs=inputs)
-    return conclude_study(found.summary(), arguments, list(found.left_out.items()))
+    conclude_study([*found.summary(), *shortened(list(found.left_out.values()))], arguments)
+    return int(not found.ok)
 
 
 COMMANDS = {

@@ -22,6 +22,7 @@ def save_study(study: Study, path: str | Path) -> None:
         "digests": study.digests,
         "columns": study.columns,
         "left_out": {name: message_to_json(cause) for name, cause in study.left_out.items()},
+        "ok": study.ok,
         "notes": [message_to_json(note) for note in study.notes],
     }
     arrays = {_TEMPLATE + name: array for name, array in study.template.to_arrays().items()}
@@ -46,6 +47,7 @@ def load_study(path: str | Path) -> Study:
             mirrored=arrays["mirrored"].astype(bool),
             columns={title: tuple(cells) for title, cells in header["columns"].items()},
             left_out={name: message_from_json(c) for name, c in header["left_out"].items()},
+            ok=bool(header["ok"]),
             notes=tuple(map(message_from_json, header["notes"])),
         )
         count, harmonics = len(study.names), harmonic_count(int(study.settings.degree))

@@ -26,7 +26,8 @@ class Study:
         coefficients: (cases, layers, harmonics, 3) in LPS millimetres.
         mirrored: (cases,) whether each is the template's mirror image.
         columns: The cohort table's other columns, each with a cell for every case; "" if unknown.
-        left_out: The cause for each case that failed, or whose pose is undecided, by its name.
+        left_out: The cause for each case that failed or was set aside, by its name.
+        ok: Whether no case failed.
         notes: What was amiss in the cohort, which every answer repeats.
     """
 
@@ -39,6 +40,7 @@ class Study:
     mirrored: Array
     columns: dict[str, tuple[str, ...]]
     left_out: dict[str, str]
+    ok: bool
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:

@@ -102,7 +102,8 @@ class Classification:
         confusion: (true, assigned) counts. A subject whose phases are judged together counts once.
         accuracy: The share that was `right`, from `low` to `high`, beside `chance`.
         notes: The cases that were left out.
-        left_out: The cause for each case that could not be fitted or posed, by its name.
+        left_out: The cause for each case that failed or was set aside, by its name.
+        ok: Whether no case failed.
     """
 
     column: str
@@ -112,6 +113,7 @@ class Classification:
     accuracy: Accuracy
     notes: tuple[str, ...]
     left_out: dict[str, str]
+    ok: bool
 
     def table(self) -> list[dict[str, float | str]]:
         """The rows of classes.csv, as `pandas.DataFrame` takes them."""
@@ -182,7 +184,14 @@ def cross_classify(
     notes += study_notes(study, {asked: cells})
     rows.sort(key=lambda row: row["case"])
     return Classification(
-        variable.name, names, tuple(rows), confusion, accuracy, tuple(notes), study.left_out
+        variable.name,
+        names,
+        tuple(rows),
+        confusion,
+        accuracy,
+        tuple(notes),
+        study.left_out,
+        study.ok,
     )
 
 

@@ -93,7 +93,8 @@ class Comparison:
         means: For each tested column, the adjusted mean shape's layers in each group, or at a low
             and a high value.
         notes: The method, how each column was read, and the cases that were left out.
-        left_out: The cause for each case that could not be fitted or posed, by its name.
+        left_out: The cause for each case that failed or was set aside, by its name.
+        ok: Whether no case failed.
     """
 
     measure: str
@@ -102,6 +103,7 @@ class Comparison:
     means: dict[str, dict[str, tuple[Surface, ...]]]
     notes: tuple[str, ...]
     left_out: dict[str, str]
+    ok: bool
 
     def table(self) -> list[dict[str, float | str]]:
         """The rows of tests.csv, as `pandas.DataFrame` takes them."""
@@ -186,6 +188,7 @@ def answer(study: Study, question: Question, runner: Runner) -> Comparison:
             *study_notes(study, asked),
         ),
         study.left_out,
+        study.ok,
     )
 
 

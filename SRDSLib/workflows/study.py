@@ -43,6 +43,7 @@ def study_of(cohort: Cohort) -> Study:
         mirrored=np.array([case.fit.mirrored for case in cases], bool),
         columns=source_columns([case.source for case in cases]),
         left_out=cohort.failures | undecided,
+        ok=not cohort.failures,
         notes=(*cohort.notes, *(f"{c.name}: " + text for c in cases for text in c.warnings)),
     )
 
@@ -101,7 +102,7 @@ def study_notes(study: Study, lacking: Mapping[str, Sequence[str]]) -> list[str]
         ]
         for title, cells in lacking.items()
     }
-    causes["that could not be fitted or posed"] = list(study.left_out)
+    causes["that failed or could not be compared"] = list(study.left_out)
     notes = [
         f"Left out {len(names)} case{'s' * (len(names) > 1)} {cause}: {some_of(sorted(names))}."
         for cause, names in causes.items()

@@ -84,3 +84,11 @@ def test_deviation_writes_each_cases_map_and_p(table, tmp_path, capsys):
     assert float(judged["p"]) < 0.05 and failed["status"] == "failed" and "mode_1_sd" in judged
     found = arrays(out / "meshes" / "2.vtp")
     assert found["Deviation"][found["Z"].argmin()] == pytest.approx(-4, abs=1.5)
+
+
+def test_a_case_that_fails_is_named_and_counted(table, tmp_path, capsys):
+    broken = table.with_name("broken.csv")
+    broken.write_text(table.read_text("utf-8").replace(";7.vtp", ";absent.vtp"), "utf-8")
+    assert run("compare", broken, "--test", "age", *FITTING, "--no-report", "-o", tmp_path) == 1
+    assert "absent.vtp" in capsys.readouterr().out
+    assert rows(tmp_path / "tests.csv")[0]["cases"] == "22"
