@@ -1,10 +1,11 @@
-"""Even meshes from uneven ones, by halving long triangles and then vertex clustering."""
+"""Remeshing: halving long triangles, vertex clustering, and quadric decimation."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from SRDSLib.core.surface import Array, Surface, lengths
+from SRDSLib.geometry.polydata import from_polydata, to_polydata
 
 CUBES_PER_FACE = 1.5  # how many cubes a surface cuts, for each cube's face of its area
 
@@ -30,6 +31,20 @@ def even_mesh(surfaces: Sequence[Surface], vertices: int) -> Surface:
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     kept, faces = np.unique(faces, return_inverse=True)
     return Surface(means[kept], faces.reshape(-1, 3))
+
+
+def decimated(surface: Surface, triangles: int) -> Surface:
+    """The surface with at most about this many triangles, and its volume kept."""
+    from vtkmodules.vtkFiltersCore import vtkQuadricDecimation  # seldom needed, slow to load
+
+    if len(surface.faces) <= triangles:
+        return surface
+    decimation = vtkQuadricDecimation()
+    decimation.SetInputData(to_polydata(surface))
+    decimation.SetTargetReduction(1 - triangles / len(surface.faces))
+    decimation.VolumePreservationOn()
+    decimation.Update()
+    return from_polydata(decimation.GetOutput())
 
 
 def halved(triangles: Array, longest: float) -> Array:

@@ -121,6 +121,7 @@ class _CarriedTable(CarriedFile):
         self._rows = [{title: row[title] for title in self._columns} for row in self._rows]
         cells = enumerate(zip(table.column(axes[0]), table.column("defined"), strict=True))
         self._placed = [n for n, (x, defined) in cells if re.search(r"\d", x) and defined != "0"]
+        del self._placed[len(self.points) :]  # a last row of totals
 
     def write(self, path: Path, warp: Warp, moved: Array, bounds: Array) -> None:
         if suffix_of(path) == ".particles":

@@ -28,10 +28,10 @@ _STENCILS = (
 )
 # The surface says little of how a change of volume is spread inside. Targets stray by this share
 # of the displacement that swelling gives, on each axis.
-_UNEVEN_SWELLING = 0.29
-# A small view may miss where the organ is pushed, and so understate its amplitude. Bounds widen
-# from the first of these shares of the surface to the second, by at most so much.
-_SMALL_VIEWS, _WIDENING = (0.2, 0.4), 1.3
+_UNEVEN_SWELLING = 0.3
+# A small view may miss where the organ is pushed, and so understate its amplitude. Bounds are scaled
+# by a factor that runs between these two, with the share of the surface that is seen.
+_VIEW_SHARES, _VIEW_FACTORS = (0.2, 0.4), (1.3, 0.92)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +144,7 @@ class Surroundings:
         variances = _UNEVEN_SWELLING**2 * swollen + (beyond / 3) ** 2 + extra
         if not posterior.dents:
             variances = variances + lengths(moved - modelled) ** 2 / 3  # where a fold was smoothed
-        widening = np.interp(posterior.solver.seen.share_seen(prior), _SMALL_VIEWS, (_WIDENING, 1))
+        widening = np.interp(posterior.solver.seen.share_seen(prior), _VIEW_SHARES, _VIEW_FACTORS)
         return np.asarray(widening * posterior.point_bounds(rest, variances))
 
 

@@ -54,7 +54,8 @@ def doubts(posterior: Posterior, noise_given: bool) -> list[str]:
     found = [reason] if (reason := _looseness(posterior)) else []
     # Another organ's shape passes for noise, if the prior allows far less than it differs by.
     drowned = best.noise > min(_MUCH_NOISE * prior.size, _DROWNING * np.sqrt(prior.variances.sum()))
-    if not noise_given and (drowned or _shared_residual(posterior) > _SHARED * prior.leftover**0.5):
+    detail = np.sqrt(prior.leftover + prior.roughening(best.variances))
+    if not noise_given and (drowned or _shared_residual(posterior) > _SHARED * detail):
         found.append(
             f"The points scatter about the surface (by {best.noise:.1f} mm). Unless they are that "
             "noisy, they are not of this organ."
@@ -172,7 +173,7 @@ def _looseness(posterior: Posterior) -> str:
 def _strain(posterior: Posterior) -> float:
     """The logarithmic stretch or squeeze that a tenth of the surface's edges exceed."""
     mesh = posterior.prior.mesh
-    first, second = mesh.surface.faces.T[:2]
+    first, second = mesh.fans[posterior.prior.probes, 0, :2].T
     before, after = (
         lengths(s.points[first] - s.points[second]) for s in (mesh, posterior.best.surface)
     )

@@ -36,7 +36,8 @@ _MOST_NOISE = 0.3  # radii, or noise alone would explain a few points that are f
 _NARROW = 0.05  # radii: landmarks as near as this to one line leave the turn about it open
 _LANDMARK_MARGIN = 0.25  # radii outside the organ
 _BOUND_SQUARED = 6.25  # of a 90% bound in space, over the variance on each axis
-_QUICK_STEP, _CLOSE_STEP = 0.5, 0.05  # the last of a following fit, in units of the noise
+# The most rounds, and the least step in units of the noise, of an update and after a search.
+_QUICKLY, _CLOSELY = (6, 0.5), (8, 0.005)
 _GUIDES = 150  # vertices at which a model's deformation is handed to the elastic organ
 # Changes since the last search that call for another.
 _MORE_POINTS, _MORE_NOISE, _FEWER_INLIERS = 1.25, 1.6, 0.12
@@ -298,14 +299,14 @@ class _Tracker:
         seen = Observations(*spread_out(points, prior), self._noise_range(placed), landmarks)
         solver = Solver(prior, expected, seen)
         if self._searched and pairs == self._pairs:
-            self._solutions = self._search.followed(solver, self._solutions, _QUICK_STEP)
+            self._solutions = self._search.followed(solver, self._solutions, *_QUICKLY)
             if not _is_lost(self._solutions[0], self._searched):
                 return Posterior(solver, self._solutions, points, placed)
+        solver = replace(solver, seen=replace(seen, whole=WholeView.of(points, prior)))
         self._solutions = self._search.solutions(solver, settled=pose is not None)
-        best, view = self._solutions[0], WholeView.of(points, prior)
-        if view.covers(best.pose(best.surface.points[prior.probes]), prior.size):
-            solver = replace(solver, seen=replace(seen, whole=view))
-            self._solutions = self._search.followed(solver, self._solutions, _CLOSE_STEP)
+        # An elastic organ goes on sliding into place after its surface has settled.
+        if isinstance(prior, ElasticPrior):
+            self._solutions = self._search.followed(solver, self._solutions, *_CLOSELY)
         self._searched, self._pairs = self._solutions[0], pairs
         return Posterior(solver, self._solutions, points, placed)
 

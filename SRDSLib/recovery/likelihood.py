@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.limits import MAX_RECOVERY_POINTS
-from SRDSLib.core.surface import Array
+from SRDSLib.core.surface import Array, lengths
 from SRDSLib.geometry.remesh import CUBES_PER_FACE
 from SRDSLib.recovery.prior import DeformationPrior
 from SRDSLib.registration.matching import point_tree
@@ -20,7 +21,8 @@ from SRDSLib.registration.matching import point_tree
 _MOST_USED = 1000
 _MOST_IN_VIEW = 10_000
 _GAPS = 1.3  # times their mean spacing: a place is seldom farther from random points
-_WHOLE, _NEAR = 0.9, 0.15  # a view is whole if this share of the organ is within so many radii
+_LEAST_VOXEL, _REACH = 0.05, 4  # radii
+_ENCLOSED = 0.05  # cubic radii
 _FARTHEST = 1e7  # mm
 _CELLS_PER_ATOM = 2
 _CELL_RANGE = 10_000
@@ -63,14 +65,19 @@ class WholeView:
     spacing: float
 
     @classmethod
-    def of(cls, points: Array, prior: DeformationPrior) -> "WholeView":
+    def of(cls, points: Array, prior: DeformationPrior) -> "WholeView | None":
+        """None unless the points enclose a space, once the gaps between them are closed."""
         points = points[np.lexsort(points.T)][:: -(-len(points) // _MOST_IN_VIEW)]
-        return cls(point_tree(points), _GAPS * np.sqrt(prior.area / len(points)))
-
-    def covers(self, vertices: Array, size: float) -> bool:
-        """Whether nearly all of a surface that was fitted one way has points near it."""
-        distances = self.tree.query(vertices, distance_upper_bound=_NEAR * size)[0]
-        return bool(np.mean(np.isfinite(distances)) > _WHOLE)
+        spacing = _GAPS * np.sqrt(prior.area / len(points))
+        width, offsets = max(spacing, _LEAST_VOXEL * prior.size), points - np.median(points, axis=0)
+        voxels = np.floor(offsets[lengths(offsets) < _REACH * prior.size] / width).astype(int)
+        if not len(voxels):
+            return None
+        shell = np.zeros(np.ptp(voxels, axis=0) + 3, bool)
+        shell[tuple((voxels - voxels.min(axis=0) + 1).T)] = True
+        shell = ndimage.binary_dilation(shell)
+        enclosed = np.count_nonzero(ndimage.binary_fill_holes(shell) & ~shell) * width**3
+        return cls(point_tree(points), spacing) if enclosed > _ENCLOSED * prior.size**3 else None
 
 
 @dataclass(frozen=True, eq=False)

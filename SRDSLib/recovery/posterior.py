@@ -91,7 +91,8 @@ class Solver:
                     0 * residuals, noise**2, prior.size, seen.outlier_odds(0.05 * count, prior)
                 )[0]
 
-            variance, worth = noise**2, seen.worth(prior.leftover / noise**2)
+            rough = prior.roughening(variances)
+            variance, worth = noise**2, seen.worth((prior.leftover + rough) / noise**2)
             mismatch = variance * min(noise / (_MISMATCH * prior.size), 1) ** 2
             # An inlier by a chance p moves the surface p times as far as a sure one.
             precisions = inliers * worth / (variance + mismatch + (1 - inliers) * predicted)
@@ -115,6 +116,7 @@ class Solver:
             odds = seen.outlier_odds(count - inliers.sum(), prior)
             inliers = mixture(left / freedom, predicted + variance, prior.size, odds)[0]
             noise = max(self._noise(left, inliers, freedom), _COOLING * noise)
+            noise = max(noise, np.sqrt(seen.noise_range[0] ** 2 + prior.roughening(variances)))
             changes = abs(1 - np.sqrt(variance) / noise), inliers.mean() - before
             if moved < least_step * noise and max(changes) < _SETTLED:
                 break

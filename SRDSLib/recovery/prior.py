@@ -35,6 +35,7 @@ _PROBES = 1000  # of each layer's vertices, at which the uncertainty is worked o
 _USUAL_AMPLITUDES = np.array([0.05, 0.002])
 _MOST_AMPLITUDES = np.array([0.1, 0.1])
 _ELASTIC_DETAIL = 0.003
+_SWELLING_DETAIL = 0.015  # more of it, at the most swelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,10 @@ class DeformationPrior(ABC):
     def atom_directions(self, surface: MeshMatcher, at: Matches) -> Array:
         """(n, corners, 3): the directions of matches, as the atoms at their corners meet them."""
         return np.broadcast_to(at.directions[:, None], (*at.corners.shape, 3))
+
+    def roughening(self, variances: Array) -> float:
+        """What amplitudes of these variances add to `leftover`, in mm^2."""
+        return 0.0
 
     @property
     def count(self) -> int:
@@ -216,6 +221,10 @@ class ElasticPrior(DeformationPrior):
         now, rest = surface.normals[at.corners], self.mesh.normals[at.corners]
         along = np.einsum("pa,pca->pc", at.directions, now)[..., None]
         return np.asarray(at.directions[:, None] + along * (rest - now))
+
+    def roughening(self, variances: Array) -> float:
+        """Tissue swells unevenly. The modes must not slide the organ about to fit that detail."""
+        return float((_SWELLING_DETAIL * self.size) ** 2 * variances[1])
 
     def distances_outside(self, points: Array) -> Array:
         """How far in mm points (n, 3) in LPS lie outside the organ; 0 for those inside."""

@@ -10,18 +10,19 @@ from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Array, lengths
 from SRDSLib.recovery.pose import PosePrior
 from SRDSLib.recovery.posterior import Estimate, Solution, Solver
-from SRDSLib.recovery.prior import DeformationPrior
+from SRDSLib.recovery.prior import DeformationPrior, ElasticPrior
 from SRDSLib.registration.icp import gauss_newton_step
 from SRDSLib.registration.matching import NearestLookup
 
 _ATOMS = 8
-_ANCHORS, _UPRIGHT_ANCHORS = 8, 32
+# The places tried under each turn, and the starts of each side that outlast a rough stage. One
+# organ has no mirror image to search, and is often seen through a small window.
+_MODEL_BREADTH, _ORGAN_BREADTH = (8, 200), (64, 600)
+_UPRIGHT_ANCHORS, _TRACERS = 32, 8
 _TILT = np.radians(25)
 _ROUGH_STAGES = ((32, 5), (80, 7))  # points and rounds
-_ROUGH_KEPT = 200  # of each side
 # Starts, points, rounds, and the least odds against the best with which a solution goes on.
 _STAGES = ((20, 200, 6, 1e-6), (6, 1000, 15, 0.02))
-_FOLLOWING_ROUNDS = 6
 _DISTINCT_STARTS, _DISTINCT_SOLUTIONS = 0.15, 0.05  # radii
 # The evidence of n points is tempered by the root of n over this, as its own error grows so.
 _EXACT_POINTS = 25
@@ -33,6 +34,8 @@ class PoseSearch:
 
     def __init__(self, prior: DeformationPrior) -> None:
         self._prior = prior
+        elastic = isinstance(prior, ElasticPrior)
+        self._anchors, self._kept = _ORGAN_BREADTH if elastic else _MODEL_BREADTH
         self._points = prior.mesh.points[prior.probes]
         self._normals = prior.mesh.normals[prior.probes]
         self._atoms = prior.atoms[prior.probes, :, :_ATOMS].astype(np.float64)
@@ -44,19 +47,22 @@ class PoseSearch:
         """From every pose; or, if landmarks have `settled` it, from the expected one."""
         prior, expected = self._prior, solver.expected
         pose = Similarity(expected.rotations[0], expected.position)
-        starts: Sequence[Estimate] = (
-            [Estimate.rough(prior, pose, np.zeros(prior.count))]
-            if settled
-            else self._starts(solver.seen.points, expected)
-        )
+        plain = [Estimate.rough(prior, pose, np.zeros(prior.count))]
+        starts: Sequence[Estimate] = plain
+        if not settled:
+            starts = self._starts(solver.seen.points, expected)
+            # The few atoms of the rough search cannot swell, and may mislead an organ that has.
+            starts = [*plain, *starts] if isinstance(prior, ElasticPrior) else starts
         for count, points, rounds, odds in _STAGES:
             stage = replace(solver, seen=solver.seen.first(points))
             starts = found = self._likely([stage.refine(s, rounds) for s in starts[:count]], odds)
         return found
 
-    def followed(self, solver: Solver, earlier: Sequence[Solution], step: float) -> list[Solution]:
+    def followed(
+        self, solver: Solver, earlier: Sequence[Solution], rounds: int, step: float
+    ) -> list[Solution]:
         """The same, from the solutions for points that have since moved."""
-        followed = [solver.refine(solution, _FOLLOWING_ROUNDS, step) for solution in earlier]
+        followed = [solver.refine(solution, rounds, step) for solution in earlier]
         return self._likely(followed, _STAGES[-1][-1])
 
     def _likely(self, solutions: Sequence[Solution], least_odds: float) -> list[Solution]:
@@ -82,10 +88,10 @@ class PoseSearch:
             best = np.argsort(costs, kind="stable")
             # A few atoms hardly tell the sides apart, so neither may crowd out the other.
             side = np.linalg.det(rotations[best]) < 0
-            best = best[np.where(side, np.cumsum(side), np.cumsum(~side)) <= _ROUGH_KEPT]
+            best = best[np.where(side, np.cumsum(side), np.cumsum(~side)) <= self._kept]
             rotations, positions, weights = rotations[best], positions[best], weights[best]
 
-        places = self._points[:_ANCHORS] @ rotations.mT + positions[:, None]
+        places = self._points[:_TRACERS] @ rotations.mT + positions[:, None]
         weights = np.pad(weights, ((0, 0), (0, prior.count - _ATOMS)))
         return [
             Estimate.rough(prior, Similarity(rotations[n], positions[n]), weights[n])
@@ -98,7 +104,10 @@ class PoseSearch:
         rotations, positions = [expected.rotations], [[expected.position] * len(expected.rotations)]
         for turns, count in (
             (tilts, _UPRIGHT_ANCHORS),
-            (Rotation.create_group("I"), _ANCHORS * 2 // len(expected.rotations)),
+            (
+                Rotation.create_group("I"),
+                self._anchors,
+            ),
         ):
             turned = (expected.rotations[:, None] @ turns.as_matrix()).reshape(-1, 3, 3)
             anchors = np.vstack([np.zeros(3), 0.7 * self._points[:count]])

@@ -75,7 +75,7 @@ class Posterior:
     def unexplained(self) -> Array:
         """Which points are too far from it to have shaped it."""
         best, distances = self.best, self.distances.copy()
-        if (far := distances > best.noise).any():
+        if (far := distances > 2 * best.noise).any():
             corners = best.surface.match(best.pose.inverse()(self.points[far])).corners
             distances[far] -= self.prior.mesh_errors[corners].max(axis=1)
         return np.asarray(mixture(distances.clip(0), best.noise**2, self.prior.size)[0] < _UNLIKELY)
@@ -106,7 +106,8 @@ class Posterior:
         tails = prior.bound + prior.steady * (1 - self.best.held) * max(
             NORMAL_BOUND - prior.bound, 0
         )
-        squares = NORMAL_BOUND**2 * (variances - unseen) + tails**2 * (unseen + prior.leftover)
+        detail = prior.leftover + prior.roughening(self.best.variances)
+        squares = NORMAL_BOUND**2 * (variances - unseen) + tails**2 * (unseen + detail)
         return np.asarray(np.sqrt(squares))
 
     @property

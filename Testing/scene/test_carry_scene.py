@@ -58,7 +58,8 @@ def test_slicer_reads_the_transform_and_a_carried_segmentation(scene, tmp_path, 
 
 
 def test_copies_follow_a_streamed_model_and_undo_leaves_the_originals(scene, logic, rng):
-    add_model(scene, "organ", ORGAN)
+    organ = add_model(scene, "organ", ORGAN)
+    organ.CreateDefaultDisplayNodes()
     plan = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Plan")
     plan.CreateDefaultDisplayNodes()
     for target in swap_ras_lps(TARGETS):
@@ -73,8 +74,10 @@ def test_copies_follow_a_streamed_model_and_undo_leaves_the_originals(scene, log
     assert lengths(world_points([copy]) - bent(TARGETS)).mean() < 0.5
     np.testing.assert_allclose(world_points([copy]), follower.recovered.carried[""][0], atol=0.03)
     assert scene.GetFirstNodeByName("SRDS outliers").GetMesh().GetNumberOfPoints() >= 1
+    assert not organ.GetDisplayVisibility()
 
     follower.undo()
+    assert organ.GetDisplayVisibility()
     assert not outputs(scene, "carried/")
     assert plan.GetDisplayVisibility()
     np.testing.assert_allclose(world_points([plan]), TARGETS)

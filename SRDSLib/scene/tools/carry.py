@@ -18,6 +18,7 @@ from SRDSLib.scene.nodes import find_output, output, outputs, remove, swapped_tr
 KINDS = ("vtkMRMLScalarVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLModelNode")
 _COPIES, _TRANSFORM = "carried/", "deformation"
 _ORIGINAL, _WAS_VISIBLE = "SRDS.Original", "SRDS.WasVisible"
+_HIDDEN = "SRDS.Hidden"
 _SLICE_LAYERS = ("Background", "Foreground", "Label")
 
 
@@ -51,10 +52,22 @@ def carry(scene: Any, bounds: Mapping[Any, Array], warp: Warp, *, afresh: bool) 
             copy.EndModify(changing)
 
 
+def hide_unmoved(scene: Any, nodes: Sequence[Any]) -> None:
+    """Take the organ as it was scanned out of the views, where it would cover the recovered one."""
+    transform = find_output(scene, _TRANSFORM)
+    for node in nodes:
+        if node.GetScene() and not node.IsA("vtkMRMLVolumeNode") and node.GetDisplayVisibility():
+            node.GetDisplayNode().SetVisibility(False)
+            transform.AddNodeReferenceID(_HIDDEN, node.GetID())
+
+
 def put_back(scene: Any) -> None:
     """Remove the copies and their transform, and show the originals as they were."""
     _remove_copies(scene)
     if transform := find_output(scene, _TRANSFORM):
+        for index in range(transform.GetNumberOfNodeReferences(_HIDDEN)):
+            if node := transform.GetNthNodeReference(_HIDDEN, index):
+                node.GetDisplayNode().SetVisibility(True)
         remove(transform)
 
 

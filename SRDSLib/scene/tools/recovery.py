@@ -213,6 +213,9 @@ class Follower:
         carry.carry(
             self._session.scene, dict(zip(nodes, by_node, strict=True)), case.warp, afresh=afresh
         )
+        if entry := self._session.case_list.entry(self.choice.organ):
+            own = [shape.holder or shape.node for shape in entry.shapes.values()]
+            carry.hide_unmoved(self._session.scene, own)
         self.targets = list(zip(names, bounds.tolist(), strict=True))
 
     def _put_back(self) -> None:

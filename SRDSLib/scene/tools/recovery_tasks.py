@@ -3,12 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
-
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
 from SRDSLib.core.surface import Array, Surface
-from SRDSLib.geometry.polydata import from_polydata, to_polydata
+from SRDSLib.geometry.remesh import decimated
 from SRDSLib.model.model import Model
 from SRDSLib.recovery.fit import Landmarks, Recovery
 from SRDSLib.scene.jobs.process import Workspace
@@ -26,7 +24,7 @@ def begin(
         recovery, names = Recovery(source, **options), source.layer_names
     else:
         organ = one_organ(*source)[0]
-        layers = [_decimated(layer) for layer in organ.closed]
+        layers = [decimated(layer, _MOST_TRIANGLES) for layer in organ.closed]
         recovery, names = Recovery(layers, hollow=is_hollow(organ)[0], **options), organ.layer_names
     workspace.kept["recovery"] = recovery, names
     return names
@@ -49,14 +47,3 @@ def update(
         return case
     carried = {"": recovered.carry(targets)} if len(targets) else {}
     return replace(case, warp=recovered.warp, carried=carried)
-
-
-def _decimated(surface: Surface) -> Surface:
-    if len(surface.faces) <= _MOST_TRIANGLES:
-        return surface
-    decimation = vtkQuadricDecimation()
-    decimation.SetInputData(to_polydata(surface))
-    decimation.SetTargetReduction(1 - _MOST_TRIANGLES / len(surface.faces))
-    decimation.VolumePreservationOn()
-    decimation.Update()
-    return from_polydata(decimation.GetOutput())

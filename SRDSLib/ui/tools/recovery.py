@@ -161,7 +161,8 @@ class RecoveryTool(Tool):
             reveal(self.targets, bool(follower.targets))
         if follower.recovered and not self._framed and not self.points.place.checked:
             self._framed = True  # never under the hand of a user who is placing points
-            look_at(self.session.scene, follower.recovered.surfaces, slices=False)
+            streamed = all(node.IsA("vtkMRMLModelNode") for node in follower.nodes)
+            look_at(self.session.scene, follower.recovered.surfaces, slices=streamed)
 
     def _organs(self) -> dict[str, str]:
         """The name of each choice's case, by its title."""
