@@ -20,6 +20,7 @@ from SRDSLib.registration.matching import Matches, MeshMatcher
 
 Rows = tuple[Array, Array, Array]  # a Jacobian, its residuals and their precisions
 
+_FULL_STEPS = 2
 _COOLING = 0.65  # the most that the noise level falls in a round
 _SETTLED = 0.05  # of the noise
 _USUAL_NOISE = 0.01  # of the organ's radius; it counts as much as one point
@@ -99,6 +100,7 @@ class Solver:
             rows = [(jacobian, residuals, precisions), *self._landmark_rows(pose, field)]
             rows += self._backward_rows(pose, surface, noise)
             step, root, cost, held = self._posterior(rows, pose, weights, variances[groups])
+            step = step * (prior.damping if turn >= _FULL_STEPS else 1)
             weights = weights + step[:-POSE_PARAMETERS]
             field = prior.field(weights)
             surface = prior.surface(field)

@@ -70,6 +70,7 @@ class DeformationPrior(ABC):
     bound: float
     mesh_errors: Array  # how far in mm the mesh is from the organ about each vertex
     steady = False
+    damping = 1.0  # the share of a late Gauss-Newton step that is taken
 
     @abstractmethod
     def field(self, weights: Array) -> Array:
@@ -179,6 +180,8 @@ class ElasticPrior(DeformationPrior):
 
     `layers` are its closed surface, or the two walls of a hollow organ.
     """
+
+    damping = 0.5  # under large turns the Jacobian is not exact, and whole steps would oscillate
 
     def __init__(self, layers: Sequence[Surface]) -> None:
         self.modes = modes = ElasticModes(layers)

@@ -68,7 +68,8 @@ def test_a_large_bend_is_followed(recovery, rng):
 def test_an_organ_that_shrinks_is_allowed_to_and_it_is_said(recovery, rng):
     squeeze = np.array([0.95, 0.95, 0.82])
     found = recovery.fit(probe(Surface(ORGAN.points * squeeze, ORGAN.faces), 3000, rng))
-    assert errors(found, TARGETS * squeeze)[0].mean() < 1
+    shift = lengths(TARGETS * squeeze - TARGETS).mean()
+    assert errors(found, TARGETS * squeeze)[0].mean() < 0.6 * shift
     assert "(by -26%)" in found.notes[0]
 
 

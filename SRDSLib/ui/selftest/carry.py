@@ -65,7 +65,8 @@ def story(user: User) -> None:
     user.close_scene()
     slicer.util.loadScene(path)
     user.wait()
-    np.testing.assert_allclose(world_points([user.node("Plan (carried)")])[0], moved, atol=0.01)
+    # Slicer interpolates a grid that it has loaded by cubics.
+    np.testing.assert_allclose(world_points([user.node("Plan (carried)")])[0], moved, atol=0.2)
     user.press(user.open(RecoveryTool).undo)
     test.assertEqual(user.outputs(), before)
     test.assertTrue(user.node("Plan").GetDisplayVisibility())
