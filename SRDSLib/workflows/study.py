@@ -13,7 +13,7 @@ from SRDSLib.parallel.runner import Runner
 from SRDSLib.statistics.design import column_name
 from SRDSLib.statistics.study import Study
 from SRDSLib.workflows.cases import Inputs, gather_sources
-from SRDSLib.workflows.checks import UNDECIDED, some_of, warning
+from SRDSLib.workflows.checks import some_of
 from SRDSLib.workflows.cohort import Cohort
 from SRDSLib.workflows.covariates import (
     Covariates,
@@ -30,8 +30,10 @@ StudyInput = Study | Results | Inputs
 
 def study_of(cohort: Cohort) -> Study:
     """The cases that can be compared, in an order that does not depend on the one given."""
-    undecided = {c.name: f"{c.name}: " + warning(UNDECIDED) for c in cohort.cases if c.undecided}
-    cases = sorted((c for c in cohort.cases if not c.undecided), key=lambda c: (c.digest, c.name))
+    left = cohort.left_out
+    cases = sorted(
+        (c for c in cohort.cases if c.name not in left), key=lambda c: (c.digest, c.name)
+    )
     shape = (len(cases), *cohort.cases[0].fit.coefficients.shape)
     return Study(
         settings=cohort.settings,
@@ -42,7 +44,7 @@ def study_of(cohort: Cohort) -> Study:
         coefficients=np.reshape([case.fit.coefficients for case in cases], shape),
         mirrored=np.array([case.fit.mirrored for case in cases], bool),
         columns=source_columns([case.source for case in cases]),
-        left_out=cohort.failures | undecided,
+        left_out=cohort.failures | left,
         ok=not cohort.failures,
         notes=(*cohort.notes, *(f"{c.name}: " + text for c in cases for text in c.warnings)),
     )
@@ -77,7 +79,7 @@ def open_study(
 def with_covariates(study: Study, covariates: Covariates | None) -> Study:
     """The study, ready for a question, with a table's columns joined to its own."""
     if not study.names:
-        raise SRDSError("No case's pose is decided. Give the cases landmarks, and fit them again.")
+        raise SRDSError("No case can be compared. Mend what `fit` warned of, and fit again.")
     if covariates is None:
         return study
     return replace(study, columns=joined_columns(study.names, study.columns, covariates))
