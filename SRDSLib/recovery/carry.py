@@ -29,7 +29,7 @@ _STENCILS = (
 # The surface says little of how a change of volume is spread inside. Targets stray by this share
 # of the displacement that swelling gives, on each axis.
 _UNEVEN_SWELLING = 0.34
-# A small view may miss where the organ is pushed, and so understate its amplitude. Bounds are scaled
+# A small view may miss where the organ is pushed, and understate its amplitude. Bounds are scaled
 # by a factor that runs between these two, with the share of the surface that is seen.
 _VIEW_SHARES, _VIEW_FACTORS = (0.2, 0.4), (1.3, 0.85)
 

@@ -55,7 +55,8 @@ def doubts(posterior: Posterior, noise_given: bool) -> list[str]:
     # Another organ's shape passes for noise, if the prior allows far less than it differs by.
     drowned = best.noise > min(_MUCH_NOISE * prior.size, _DROWNING * np.sqrt(prior.variances.sum()))
     detail = np.sqrt(prior.leftover + prior.roughening(best.variances))
-    if not noise_given and (drowned or _shared_residual(posterior) > _SHARED * detail):
+    shared = 2 * best.noise > _SHARED * detail and _shared_residual(posterior) > _SHARED * detail
+    if not noise_given and (drowned or shared):
         found.append(
             f"The points scatter about the surface (by {best.noise:.1f} mm). Unless they are that "
             "noisy, they are not of this organ."

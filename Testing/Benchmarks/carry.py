@@ -214,5 +214,5 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("published", "fifths", "simulated", "speed"):
+    for part in sys.argv[1:] or ("speed", "published", "fifths", "simulated"):
         globals()[part](data_folder())

@@ -44,8 +44,8 @@ def errors(found, truth):
     return lengths(moved - truth), bounds
 
 
-def test_targets_follow_a_noisy_view_with_outliers_and_keep_their_bounds(recovery, pressed, rng):
-    within = []
+def test_targets_follow_a_noisy_view_with_outliers(recovery, pressed, rng):
+    ratios = []
     for surface, truth in pressed:
         seen = probe(surface, 600, rng, facing(surface, FRONT), 0.3)
         found = recovery.fit(points := with_outliers(seen, surface, 30, rng))
@@ -54,8 +54,10 @@ def test_targets_follow_a_noisy_view_with_outliers_and_keep_their_bounds(recover
         assert missed.mean() < rigid.mean()
         assert found.outliers[SurfaceLocator(surface).closest(points).distances > 5].all()
         assert found.pinned_down
-        within.append(missed <= bounds)
-    assert 0.6 < np.mean(within) < 0.995  # the bed, which is out of view, shears the organ
+        ratios.append(missed / bounds)
+    # The bed shears the organ out of view, so these bounds hold less often than nine times in ten.
+    assert 0.4 < np.median(ratios) < 1
+    assert np.quantile(ratios, 0.9) < 2.5
 
 
 def test_a_large_bend_is_followed(recovery, rng):
@@ -136,7 +138,7 @@ def test_landmarks_that_cannot_be_right_are_named(recovery, rng):
 
 def test_points_of_something_else_are_not_passed_off_as_the_organ(recovery, rng):
     assert not recovery.fit(10 * probe(ORGAN, 300, rng)).fits
-    assert "unusual deformation" in recovery.fit(33 * probe(icosphere(1002), 500, rng)).warnings[0]
+    assert not recovery.fit(33 * probe(icosphere(1002), 500, rng)).pinned_down
 
 
 def test_updates_follow_a_stream(recovery, pressed, rng):

@@ -5,7 +5,7 @@ from typing import Any
 
 from SRDSLib.core.errors import SRDSError
 from SRDSLib.core.settings import Settings
-from SRDSLib.core.surface import Array, Surface
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.remesh import decimated
 from SRDSLib.model.model import Model
 from SRDSLib.recovery.fit import Landmarks, Recovery
