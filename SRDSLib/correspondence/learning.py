@@ -33,7 +33,7 @@ _AXIS_TRUSTS = {(SURE, SURE): 0.8, (SURE, 0.5): 0.05, (SURE, 0.0): 0.1, (0.0, 0.
 _LABEL_TRUSTS = {SURE: 0.9, 0.0: 0.1}
 _BOTH_SIDES = {False: 0.97, True: 0.03}
 # Half of the cases of a symmetric organ fit a little better mirrored, which proves nothing.
-_UNASKED_MIRROR = 0.05
+_UNASKED_MIRROR = 0.15
 _POINTS = default_points(TEMPLATE_DEGREE)
 
 _Matched = tuple[TargetOrgan, Match]

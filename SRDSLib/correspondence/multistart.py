@@ -22,7 +22,8 @@ AXIS_TURNS = np.array(
 """The 48 ways to lay one set of axes on another, mirror images included."""
 
 # Each round's points, fields of the warp, and starts that go on.
-_ROUNDS = ((92, 4, 16), (92, 4, 8), (92, 10, 6), (162, 20, 5), (162, 20, 5), (162, 20, 5))
+_ROUNDS = ((42, 4, 16), (92, 4, 8), (92, 10, 6), (162, 20, 5), (162, 20, 5))
+_HOPELESS = 4.0  # times the least cost
 _STIFFNESS = 1e-4
 _DAMPING = 1e-3
 _NOISE = 4e-5  # of sampling, by which two equally good poses must not be told apart
@@ -92,7 +93,8 @@ def _shortlist(rotations: Array, costs: Array, protected: Array, most: int) -> l
     flat = rotations.reshape(-1, 9)
     met = flat @ flat.T > 1 + 2 * np.cos(np.radians(15))
     kept: list[int] = []
+    hopeful = protected | (costs + _NOISE < _HOPELESS * (costs.min() + _NOISE))
     for row in np.lexsort([costs, ~protected]).tolist():
-        if len(kept) < most + protected.sum() and not met[row, kept].any():
+        if hopeful[row] and len(kept) < most + protected.sum() and not met[row, kept].any():
             kept.append(row)
     return kept

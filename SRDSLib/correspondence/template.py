@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 SCANNER_AXES = {name: Cue(axis, np.radians(15), SURE) for name, axis in AXES.items()}
 """The cues of a template that lies as its organs do: people lie in scanners much alike."""
-OTHER_SIDE = 0.001
+OTHER_SIDE = 0.01
 """The probability that a case of a one-sided cohort is a mirror image all the same."""
 
 

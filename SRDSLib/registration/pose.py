@@ -119,6 +119,9 @@ class PosePosterior:
         """The posterior's mode, where a mirror image has this probability beforehand."""
         hands = np.array([[1 - mirror_prior], [mirror_prior]])
         masses = hands * self._by_shape * self._by_cues(_widened(cues), self._grid)
+        if mirror_prior < 0.5:
+            # Where one side is expected, a symmetric organ's own mirror image is no rival.
+            masses[masses.sum(axis=1).argmin()] = 0
         grid, masses = self._grid.reshape(-1, 3, 3), masses.ravel()
         rotation = self._mode_near(grid[masses.argmax()], cues)
         # A mirror image's trace is at most 1, so it is always far.

@@ -74,3 +74,9 @@ def test_a_cortex_is_fitted_at_degree_80_on_its_own_sphere(data):
     result = fit(template, organ, degree=80)
     assert result.errors[0].mean < 0.1
     assert not result.notes
+
+
+def test_a_template_of_left_kidneys_knows_a_right_one(data):
+    template = learn(organs_of(abdomen(data, "left kidney")[:4]))
+    found = [match(template, TargetOrgan(o)) for o in organs_of(abdomen(data, "right kidney")[:4])]
+    assert all(each.pose.mirrored for each in found)
