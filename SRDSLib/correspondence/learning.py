@@ -113,6 +113,18 @@ def subject_template(template: Template, fit: Fit, organ: Organ) -> Template:
     return _averaged(own, [(TargetOrgan(organ), found)])
 
 
+def new_landmark_cues(
+    template: Template, matched: Sequence[tuple[Organ, Similarity]]
+) -> dict[str, Cue]:
+    """The cues of landmarks that a template never saw, from decided organs and their poses."""
+    offsets: dict[str, list[Array]] = {}
+    for organ, pose in matched:
+        for name, offset in TargetOrgan(organ).offsets.items():
+            if name.startswith("landmark") and name not in template.cues:
+                offsets.setdefault(name, []).append(offset @ pose.rotation)
+    return {name: _cue(name, np.array(offsets[name]), {}) for name in sorted(offsets)}
+
+
 def _sampled(organ: Organ) -> TargetOrgan:
     target = TargetOrgan(organ)
     # Sampled here, so that the clouds come back from a worker and serve every pass.

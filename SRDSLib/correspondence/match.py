@@ -55,7 +55,12 @@ def search_poses(template: Template, target: TargetOrgan) -> ShapeLikelihood:
     suggested = np.array(
         [best_rotation(each, mirrored=hand) for each in sums for hand in (False, True)]
     )
-    return shape_likelihood([warp_prior(mean) for mean in template.means], target.layers, suggested)
+    return shape_likelihood(
+        [warp_prior(mean) for mean in template.means],
+        target.layers,
+        suggested,
+        template.mirror_prior(target.side),
+    )
 
 
 def match_at(template: Template, target: TargetOrgan, pose: Pose) -> Match:

@@ -10,7 +10,7 @@ from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.correspondence.warp import WARP_POINTS, WarpPrior
 from SRDSLib.registration.clouds import Cloud, Pairs
 from SRDSLib.registration.icp import pose_jacobian, update_poses
-from SRDSLib.registration.pose import ShapeLikelihood
+from SRDSLib.registration.pose import FREEDOM, ShapeLikelihood
 
 AXIS_TURNS = np.array(
     [
@@ -30,7 +30,10 @@ _NOISE = 4e-5  # of sampling, by which two equally good poses must not be told a
 
 
 def shape_likelihood(
-    priors: Sequence[WarpPrior], targets: Sequence[TargetSurface], suggested: Array
+    priors: Sequence[WarpPrior],
+    targets: Sequence[TargetSurface],
+    suggested: Array,
+    mirror_prior: float,
 ) -> ShapeLikelihood:
     """Start from each way of laying the principal axes, and keep the cheaper few each round.
 
@@ -55,7 +58,10 @@ def shape_likelihood(
         rotations = update_poses(
             rotations, np.zeros((len(turns), 3)), np.pad(turns[..., 0], ((0, 0), (0, 3)))
         )[0]
-        kept = _shortlist(rotations, costs, protected, most)
+        # Otherwise a symmetric organ's mirror images would crowd out its true rivals.
+        priors_of_hands = np.where(np.linalg.det(rotations) < 0, mirror_prior, 1 - mirror_prior)
+        ranks = (costs + _NOISE) * (priors_of_hands + 1e-6) ** (-2 / FREEDOM)
+        kept = _shortlist(rotations, ranks, protected, most)
         rotations, amounts, protected = rotations[kept], amounts[kept], protected[kept]
     return ShapeLikelihood(rotations, costs[kept] + _NOISE, curvatures[kept], frame)
 
@@ -93,7 +99,7 @@ def _shortlist(rotations: Array, costs: Array, protected: Array, most: int) -> l
     flat = rotations.reshape(-1, 9)
     met = flat @ flat.T > 1 + 2 * np.cos(np.radians(15))
     kept: list[int] = []
-    hopeful = protected | (costs + _NOISE < _HOPELESS * (costs.min() + _NOISE))
+    hopeful = protected | (costs < _HOPELESS * costs.min())
     for row in np.lexsort([costs, ~protected]).tolist():
         if hopeful[row] and len(kept) < most + protected.sum() and not met[row, kept].any():
             kept.append(row)

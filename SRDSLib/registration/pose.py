@@ -22,7 +22,7 @@ USUAL_TILT = np.radians(10)
 _GRID = 6000  # rotations about 14 degrees apart
 _RIVAL_DEGREES, _DOUBT = 60, 0.05  # poses this far from the best may together be this likely
 # The shape's degrees of freedom, at which its odds against a flip are about true on kidneys.
-_FREEDOM = 16.0
+FREEDOM = 16.0
 _SHARP = np.radians(5)  # the width of a peak that is sure, and that the grid would barely catch
 
 
@@ -77,7 +77,7 @@ class ShapeLikelihood:
 
     def _scaled(self, factor: Callable[[Array], Array]) -> "ShapeLikelihood":
         values, axes = np.linalg.eigh(self.curvatures)
-        values *= factor(_FREEDOM * np.abs(values) / self.costs[:, None] * _SHARP**2)
+        values *= factor(FREEDOM * np.abs(values) / self.costs[:, None] * _SHARP**2)
         return replace(self, curvatures=(axes * values[:, None]) @ axes.mT)
 
     def at(self, rotations: Array, mirrored: bool) -> Array:
@@ -91,7 +91,7 @@ class ShapeLikelihood:
         forms = self.rotations[own] @ (spans[:, None, None] * np.eye(3) - 2 * self.curvatures[own])
         rises = spans[:, None] - forms.reshape(-1, 9) @ rotations.reshape(-1, 9).T
         costs = np.min(self.costs[own, None] + np.maximum(rises, 0), axis=0, initial=np.inf)
-        return np.asarray((self.costs.min() / costs) ** (_FREEDOM / 2))
+        return np.asarray((self.costs.min() / costs) ** (FREEDOM / 2))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,7 @@ from SRDSLib.core.settings import Settings
 from SRDSLib.core.similarity import Similarity
 from SRDSLib.core.surface import Surface
 from SRDSLib.correspondence.fit import Fit, fit_organ, raise_degree
-from SRDSLib.correspondence.landmark_cues import new_landmark_cues
-from SRDSLib.correspondence.learning import subject_template
+from SRDSLib.correspondence.learning import new_landmark_cues, subject_template
 from SRDSLib.correspondence.sampling import layer_surfaces
 from SRDSLib.correspondence.template import Template
 from SRDSLib.geometry.distance import SurfaceLocator

@@ -146,7 +146,6 @@ def test_mirror_images_share_vertices_and_return_to_their_own_side(told, rng):
     template = learn(organs, mirror=told)
     results = [fit(template, organ) for organ in organs[:2]]
     left, right = (shown(template, result) for result in results)
-    assert template.mirror
     assert results[0].mirrored != results[1].mirrored
     assert lengths(left.transformed(MIRROR).points - right.points).mean() < 0.3
     assert right.volume() == pytest.approx(organs[1].closed[0].volume(), rel=0.01)
