@@ -30,7 +30,7 @@ from SRDSLib.scene.cases.selection import (
 from SRDSLib.scene.jobs import tasks
 from SRDSLib.scene.jobs.scheduler import Job, call
 from SRDSLib.scene.session import Session
-from SRDSLib.scene.storage.state import ABNORMAL, DESCRIBE, INPUT_ALONE, MOVED
+from SRDSLib.scene.storage.state import ABNORMAL, DESCRIBE, GROUPS, INPUT_ALONE, MOVED
 from SRDSLib.ui.widgets import (
     WARNING,
     Changes,
@@ -202,7 +202,10 @@ class OrganSection:
 
 
 _ROLES = {TRAIN: "Train", TEST: "Test", SKIP: "Left out"}
-_NORMATIVE_ROLES = _ROLES | {TRAIN: "Normal", TEST: "Patient"}
+_ROLES_FOR = {
+    ABNORMAL: _ROLES | {TRAIN: "Normal", TEST: "Patient"},
+    GROUPS: _ROLES | {TRAIN: "Include", TEST: "Include"},
+}
 _MOST_LISTS = 15
 _DETAILS = ("subject", "group", "side")
 _SIDES = {"l": "left", "left": "left", "r": "right", "right": "right", "": ""}
@@ -224,9 +227,10 @@ class CasesSection:
     def refresh(self) -> None:
         ui, session = self._ui, self._session
         entries, details = session.case_list.entries, ui.detailsBox.checked
-        ui.trainButton.enabled = session.state.loaded_model is None
+        grouping = session.view.question == GROUPS
+        ui.trainButton.enabled = grouping or session.state.loaded_model is None
         normative = session.view.question == ABNORMAL
-        words = _NORMATIVE_ROLES if normative else _ROLES
+        words = _ROLES_FOR.get(session.view.question, _ROLES)
         rows = [(e.name, words[e.role], e.subject, e.group, e.side) for e in entries]
         marked = sum(bool(e.landmarks or (e.file and e.file.landmarks)) for e in entries)
         unlisted = session.case_list.unlisted
@@ -244,8 +248,9 @@ class CasesSection:
             summary = str(used)
         summary += f" ({unlisted} more can be added)" * bool(unlisted)
         ui.casesSection.text = f"1. Cases: {summary}" if summary else "1. Cases"
+        hint = "" if grouping else "Double-click to change."
         cells = [
-            [cell(name, tooltip=name), cell(role, tooltip="Double-click to change.")]
+            [cell(name, tooltip=name), cell(role, tooltip=hint)]
             + [cell(text, editable=True) for text in rest if details]
             for name, role, *rest in rows
         ]
@@ -257,6 +262,10 @@ class CasesSection:
         session = self._session
         entries, marks = session.case_list.entries, dict(session.state.selection.marks)
         for row in rows or selected_rows(self._ui.casesTable) or range(len(entries)):
+            if (what, value, session.view.question) == ("role", TRAIN, GROUPS) and (
+                entries[row].role == TEST
+            ):
+                continue  # it is included already, and a patient must not become a normal unseen
             marks[entries[row].name] = marks.get(entries[row].name, {}) | {what: value}
         session.select(replace(session.state.selection, marks=marks))
 
@@ -286,7 +295,7 @@ class CasesSection:
         self._session.check()
 
     def _toggle(self, row: int, column: int) -> None:
-        if column < 2:
+        if column < 2 and self._session.view.question in (DESCRIBE, ABNORMAL):
             tested = self._session.case_list.entries[row].role == TEST
             self._mark("role", TRAIN if tested else TEST, [row])
 

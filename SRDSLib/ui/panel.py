@@ -258,14 +258,9 @@ class QuestionsSection:
             ui.answerSection.visible, ui.answerSection.collapsed = not main, False
             ui.casesSection.collapsed = main and self._session.state.outcome is not None
             ui.toolsSection.visible = main
-            for widget in (
-                ui.trainButton,
-                ui.testButton,
-                ui.skipButton,
-                ui.detailsBox,
-                ui.landmarksButton,
-            ):
+            for widget in (ui.trainButton, ui.skipButton, ui.detailsBox, ui.landmarksButton):
                 widget.visible = name != MOVED
+            ui.testButton.visible = name in (DESCRIBE, ABNORMAL)
             ui.detailsBox.checked = name == GROUPS
             for kind, tool in self.tools.items():
                 if kind not in _MORE_TOOLS:
