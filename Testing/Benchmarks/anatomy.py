@@ -22,6 +22,7 @@ from SRDSLib.geometry.distance import SurfaceLocator
 from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.organ import extract_organ
 from SRDSLib.io.discovery import find_cases
+from SRDSLib.registration.kernels import gaussian_kernels
 
 BONES = ("femur", "hip", "vertebra")
 MIRROR = np.diag([-1.0, 1, 1, 1])
@@ -43,9 +44,9 @@ def landmarks(data):
         _row("SRDS", bone, transfer_errors([c.surfaces[0] for c in results.cases], marks), seconds)
 
 
-def peer(data, points=600):
+def peer(data, points=400):
     """pycpd, affine and then deformable at its defaults, from the middle case's mesh."""
-    from pycpd import AffineRegistration, DeformableRegistration, gaussian_kernel
+    from pycpd import AffineRegistration, DeformableRegistration
 
     def sample(surface):
         areas = surface.face_areas()
@@ -64,7 +65,7 @@ def peer(data, points=600):
             drift = DeformableRegistration(X=sample(mesh), Y=placed)
             drift.register()
             moved = affine.transform_point_cloud(vertices)
-            moved = moved + gaussian_kernel(moved, drift.beta, placed) @ drift.W
+            moved = moved + gaussian_kernels(moved, placed, [drift.beta])[0] @ drift.W
             on_mesh = SurfaceLocator(mesh).closest(moved * mesh.size() + mesh.centre()).points
             fitted.append(srds.Surface(on_mesh @ flip[:3, :3], template.faces))
         _row("pycpd", bone, transfer_errors(fitted, marks), time.process_time() - start)

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
-
 from SRDSLib.core.case import Case, Mask
 from SRDSLib.core.settings import Settings
-from SRDSLib.core.surface import Array, Surface
+from SRDSLib.core.surface import Array
 from SRDSLib.geometry.organ import extract_organ
-from SRDSLib.geometry.polydata import from_polydata, to_polydata
+from SRDSLib.geometry.remesh import decimated
 from SRDSLib.model.model import Model
 from SRDSLib.scene.jobs.process import Workspace
 from SRDSLib.scene.jobs.tasks import stages
@@ -31,21 +29,10 @@ def deform(
 ) -> Results:
     organ = extract_organ(source.read(settings), settings)
     layers = zip(
-        organ.layer_names, (decimate(s, _MOST_TRIANGLES) for s in organ.surfaces), strict=True
+        organ.layer_names, (decimated(s, _MOST_TRIANGLES) for s in organ.surfaces), strict=True
     )
     with workspace.runner() as runner:
         return simulate(Case(source.name, dict(layers)), runner=runner, **options)
-
-
-def decimate(surface: Surface, triangles: int) -> Surface:
-    if len(surface.faces) <= triangles:
-        return surface
-    decimation = vtkQuadricDecimation()
-    decimation.SetInputData(to_polydata(surface))
-    decimation.SetTargetReduction(1 - triangles / len(surface.faces))
-    decimation.VolumePreservationOn()
-    decimation.Update()
-    return from_polydata(decimation.GetOutput())
 
 
 def landmarks(_: Workspace, results: Results, points: dict[str, Array]) -> Carried:
