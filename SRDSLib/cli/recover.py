@@ -71,7 +71,7 @@ def _recover(arguments: Namespace) -> int:
     Each file of points is one case. Surfaces and targets come with 90% bounds in millimetres.
 
     examples:
-      srds recover liver.seg.nrrd seen.ply --carry tumour.stl --carry targets.mrk.json -o out
+      srds recover demo/train/kidney_000.nii.gz front.csv --carry plan.csv -o followed
       srds recover demo/kidney.srds front.csv -o recovered
     """
     from SRDSLib.cli.running import conclude, running_to_folder, save_folder

@@ -36,8 +36,8 @@ _CURES = {
         Option("landmarks"),
         ", or give it in its scanner's coordinates.",
     ),
-    (OTHER_SIDE := "It is the mirror image of the others"): (
-        "It was matched as the other side. If it is not, its file's orientation is wrong."
+    (OTHER_SIDE := "It is from the other side than the template"): (
+        "It was matched as a mirror image. If the side is right, its file's orientation is wrong."
     ),
     (OUTLIER := "Its points lie far from the mean shape's"): Message(
         "Check its segmentation, and its colours in the report: ",

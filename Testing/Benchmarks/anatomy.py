@@ -76,19 +76,23 @@ def septum(data):
     table, layers = data / "ventricles" / "cohort.csv", {"inner": [3], "outer": [2, 3]}
     results, settings = srds.fit(table, layers=layers), srds.Settings(labels=[1])
     walls = {case.name: case.surfaces[1].points for case in results.cases}
-    places, turns = [], []
+    places, bases, turns = [], [], []
     for file in find_cases([table], settings):
         if file.phase == "ED":
             wall = walls[file.name]
             right = extract_organ(file.read(settings), settings).closed[0]
             facing = SurfaceLocator(right).closest(wall).distances < 3
             places.append(unit(icosphere(len(wall)).points[facing].mean(axis=0)))
+            bases.append(unit((wall[:, 2] - wall[:, 2].mean()) @ icosphere(len(wall)).points))
             turn = srds.umeyama(wall, walls[file.name.replace("ED", "ES")]).rotation
             turns.append(degrees_between(turn, np.eye(3)))
-    angles = np.degrees(np.arccos(np.array(places) @ unit(np.mean(places, axis=0))))
+    middle, base = unit(np.mean(places, axis=0)), unit(np.mean(bases, axis=0))
+    spread = np.degrees(np.arccos(np.array(places) @ middle))
+    around = np.degrees(np.arcsin(np.array(places) @ unit(np.cross(base, middle))))
     print(
-        f"Septum, {len(angles)} patients: {np.sqrt(np.mean(angles**2)):.1f} degrees RMS from its "
-        f"mean place. Largest turn from ED to ES: {max(turns):.1f} degrees."
+        f"Septum, {len(places)} patients: {np.sqrt(np.mean(spread**2)):.1f} degrees RMS from its "
+        f"mean place, and {np.sqrt(np.mean(around**2)):.1f} around the long axis. "
+        f"Largest turn from ED to ES: {max(turns):.1f} degrees."
     )
 
 

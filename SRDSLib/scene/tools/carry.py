@@ -59,6 +59,9 @@ def hide_unmoved(scene: Any, nodes: Sequence[Any]) -> None:
         if node.GetScene() and not node.IsA("vtkMRMLVolumeNode") and node.GetDisplayVisibility():
             node.GetDisplayNode().SetVisibility(False)
             transform.AddNodeReferenceID(_HIDDEN, node.GetID())
+    for copy in outputs(scene, _COPIES):  # so would a mesh's copy, which lies exactly on it
+        if copy.IsA("vtkMRMLModelNode") and copy.GetNodeReference(_ORIGINAL) in nodes:
+            copy.GetDisplayNode().SetVisibility3D(False)
 
 
 def put_back(scene: Any) -> None:

@@ -98,6 +98,7 @@ class RecoveryTool(Tool):
         advanced.addRow("Outliers:", self.kind)
         self.follow = self.button("Follow the points", "Press again to stop.", self._restart)
         self.follow.checkable = True
+        self.form.addRow(self.status)
         self.targets = self.table()
         self.keep, self.undo = qt.QPushButton("Keep as a segment"), qt.QPushButton("Undo all")
         self.keep.toolTip = tip("Put the recovered surface in a new segmentation.")

@@ -76,7 +76,8 @@ class Tool:
             self._hint, self.status = self.label(), _plain_label()
             self._hint.styleSheet = "font-style: italic"
             self.build()
-            self.form.addRow(self.status)
+            if not self.status.parent():  # `build` may have put it above a long table
+                self.form.addRow(self.status)
         if not self._built:
             return
         if self._new_subject(self.subject()):
