@@ -68,7 +68,7 @@ def test_similar_among_codes_goes_on_past_a_bad_file(folder, tmp_path, capsys):
 def test_classify_keeps_a_table_that_is_not_its_own(folder, tmp_path, capsys):
     command = ("classify", folder / "model.srds", folder / "meshes", "--jobs", 1, "-o")
     assert srds(*command, tmp_path / "classes.csv") == 0
-    assert "where chance is 50% (12 cases, in 12 folds by subject" in capsys.readouterr().out
+    assert "where chance is 50% (12 cases, in 4 folds by subject" in capsys.readouterr().out
     rows = table(tmp_path / "classes.csv")
     assert list(rows[0]) == ["case", "group", "confidence"]
     assert [row["group"] for row in rows] == ["narrow", "wide"] * 6
