@@ -75,7 +75,10 @@ def test_an_empty_cluster_is_waited_for_aloud_and_then_filled(bare_cluster, capl
             "--no-dashboard",
             "--dashboard-address=127.0.0.1:0",
         ]
-        workers.append(subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL))
+        with_the_tasks = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        workers.append(
+            subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL, env=with_the_tasks)
+        )
 
     threading.Thread(target=join_when_missed, daemon=True).start()
     try:
