@@ -52,7 +52,7 @@ def main():
             check=True,
             capture_output=True,
         )
-        print(report.read_text())
+        print(report.read_text("utf-8"))
 
 
 def inside_slicer(say):

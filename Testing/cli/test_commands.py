@@ -78,7 +78,7 @@ def test_a_bad_case_is_one_failed_row(tmp_path):
     assert [row["status"] for row in table] == ["ok", "ok", "ok", "failed"]
     assert "broken.nii.gz" in table[3]["note"]
     assert len(list((tmp_path / "out" / "meshes").iterdir())) == 3
-    assert "broken" in (tmp_path / "out" / "report.html").read_text()
+    assert "broken" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
 def test_a_run_that_does_nothing_damages_nothing(tmp_path, capsys):

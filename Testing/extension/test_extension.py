@@ -45,7 +45,9 @@ def test_cmake_lists_the_whole_tree(tmp_path):
     (tmp_path / "nothing.cmake").touch()
     command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"]
     subprocess.run(command, check=True, capture_output=True)
-    listed = {Path(line) for line in (tmp_path / "build" / "listed").read_text().splitlines()}
+    listed = {
+        Path(line) for line in (tmp_path / "build" / "listed").read_text("utf-8").splitlines()
+    }
     tree = {path for name in ("SRDS", "SRDSLib") for path in (ROOT / name).rglob("*.*")}
     assert listed == {p for p in tree if p.suffix != ".pyc" and p.name != "CMakeLists.txt"}
 
@@ -79,12 +81,12 @@ def test_the_three_descriptions_agree(tmp_path, address):
         (tmp_path / name).write_bytes((ROOT / name).read_bytes())
     if address:
         subprocess.run([sys.executable, tmp_path / ".ci/set-address", address], check=True)
-    text = (tmp_path / "CMakeLists.txt").read_text()
+    text = (tmp_path / "CMakeLists.txt").read_text("utf-8")
     cmake = dict(re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', text))
-    lines = (tmp_path / "SRDS.s4ext").read_text().splitlines()
+    lines = (tmp_path / "SRDS.s4ext").read_text("utf-8").splitlines()
     description = dict(line.split(" ", 1) for line in lines if not line.startswith("#"))
     assert {name: description[name.lower()] for name in cmake} == cmake
-    entry = json.loads((tmp_path / "SRDS.json").read_text())
+    entry = json.loads((tmp_path / "SRDS.json").read_text("utf-8"))
     assert (entry["category"], entry["scm_url"]) == (cmake["CATEGORY"], description["scmurl"])
     assert entry["scm_url"].startswith(address)
     for picture in (cmake["ICONURL"], cmake["SCREENSHOTURLS"]):

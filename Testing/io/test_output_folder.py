@@ -17,7 +17,7 @@ def run(folder, files, inputs=()):
 
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST)
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+    return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in files}
 
 
 def test_a_second_run_replaces_the_first_and_keeps_the_users_files(tmp_path):
@@ -60,7 +60,7 @@ def test_a_failure_halfway_through_the_renames_is_undone(tmp_path):
 
 def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
     run(tmp_path / "other", {"a": "1"})
-    checksum = json.loads((tmp_path / "other" / MANIFEST).read_text())["a"]
+    checksum = json.loads((tmp_path / "other" / MANIFEST).read_text("utf-8"))["a"]
     (tmp_path / "out").mkdir()
     claims = {"../other/a": checksum, str(tmp_path / "other" / "a"): checksum}
     (tmp_path / "out" / MANIFEST).write_text(json.dumps(claims))

@@ -79,7 +79,7 @@ def test_markups_without_their_unplaced_points(tmp_path, details, factors):
 
 def test_particles_and_meshes_read_back_as_points(tmp_path):
     write_particles(tmp_path / "a.particles", np.array(POINTS))
-    assert (tmp_path / "a.particles").read_text() == "1.5 -20.25 3\n1204.5 5 -6\n"
+    assert (tmp_path / "a.particles").read_text("utf-8") == "1.5 -20.25 3\n1204.5 5 -6\n"
     assert read_points(tmp_path / "a.particles").tolist() == POINTS
     write_mesh(tmp_path / "a.vtp", egg())
     assert np.array_equal(read_points(tmp_path / "a.vtp"), egg().points)

@@ -144,7 +144,7 @@ def test_markups_keep_their_names(out, moved, name):
     names, points = read_named_points(out / "carried/seen" / name)
     assert names == ["T0", "T1", "T2"]
     np.testing.assert_allclose(points, moved, atol=0.01)
-    assert "mm (90%)" in (out / "carried/seen" / name).read_text()
+    assert "mm (90%)" in (out / "carried/seen" / name).read_text("utf-8")
 
 
 def test_meshes_keep_their_cells_and_arrays(out, moved):
