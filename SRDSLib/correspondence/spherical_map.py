@@ -16,11 +16,14 @@ from SRDSLib.core.similarity import best_rotation
 from SRDSLib.core.surface import Array, Surface, lengths, unit
 from SRDSLib.correspondence.target import TargetSurface
 from SRDSLib.correspondence.warp import TEMPLATE_DEGREE, closed
+from SRDSLib.geometry.icosphere import icosphere
 from SRDSLib.geometry.polydata import from_polydata
 from SRDSLib.geometry.voxelise import voxelise_at
 from SRDSLib.harmonics.basis import degree_of, harmonic_degrees, place, real_harmonics
+from SRDSLib.harmonics.transform import icosphere_transform
 
 _COPY_FACES = 3000, 20_000  # the fewest and most voxel faces on the genus-0 copy
+_MOST_COVER = 1.2
 _MARGIN = 6
 _MOST_VOXELS = 1_000_000
 _LOST = 0.02  # the share of the organ's surface that the copy may leave out
@@ -39,14 +42,26 @@ def _parameterised(target: TargetSurface) -> Array:
     # A thin organ needs enough voxels across it, or its map twists.
     coarsest, finest = np.sqrt(target.area / np.array(_COPY_FACES))
     voxel = float(np.clip(0.4 * target.surface.volume() / target.area, finest, coarsest))
-    copy = envelope(target.surface, target.cloud().points.T, voxel)
+    # Thin plates and rings can defeat the map, so the finest copy that it covers once is taken.
+    sphere, rivals = icosphere(4002), []
+    for coarser in 1.4 ** np.arange(5):
+        copy = envelope(target.surface, target.cloud().points.T, coarser * voxel)
+        shape = _harmonics_of(Surface(copy.points @ target.frame.rotation.T, copy.faces))
+        points = icosphere_transform(4002, TEMPLATE_DEGREE).synthesise(shape)
+        cover = Surface(points, sphere.faces).face_areas().sum() / copy.face_areas().sum()
+        if cover < _MOST_COVER:
+            return shape
+        rivals.append((cover, shape))
+    return min(rivals, key=lambda rival: rival[0])[1]
+
+
+def _harmonics_of(copy: Surface) -> Array:
     areas = copy.face_areas()
     # Slivers from the contouring would otherwise ask for no area at all.
     directions = map_to_sphere(copy, areas + 0.3 * areas.mean())
-    points = copy.points @ target.frame.rotation.T
     # Each direction then points about where its vertex lies, so nested walls agree.
-    directions = directions @ best_rotation(points.T @ directions).T
-    return ridge_fit(real_harmonics(directions, TEMPLATE_DEGREE), points, copy.vertex_areas())
+    directions = directions @ best_rotation(copy.points.T @ directions).T
+    return ridge_fit(real_harmonics(directions, TEMPLATE_DEGREE), copy.points, copy.vertex_areas())
 
 
 def ridge_fit(basis: Array, points: Array, weights: Array) -> Array:

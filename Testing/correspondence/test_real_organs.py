@@ -80,3 +80,8 @@ def test_a_template_of_left_kidneys_knows_a_right_one(data):
     template = learn(organs_of(abdomen(data, "left kidney")[:4]))
     found = [match(template, TargetOrgan(o)) for o in organs_of(abdomen(data, "right kidney")[:4])]
     assert all(each.pose.mirrored for each in found)
+
+
+def test_a_hip_bone_whose_finest_copy_cannot_be_mapped_is_fitted_alone(data):
+    organ = as_meshes(read_mesh(data / "hip" / "meshes" / "z001_right.vtp"))
+    assert fit(learn([organ]), organ).errors[0].p95 < 2
